@@ -1,0 +1,44 @@
+package algo
+
+import "time"
+
+// The fixed window keeps one counter per window, aligned to the Unix epoch, and
+// admits while the count stays at most Limit.
+
+// WindowEnd returns the end of the fixed window that holds now.
+func (r *Rule) WindowEnd(now int64) int64 {
+	if r.Monthly {
+		return monthEnd(now)
+	}
+	return now - now%r.Window + r.Window
+}
+
+func monthEnd(now int64) int64 {
+	year, month, _ := time.UnixMicro(now).UTC().Date()
+	return time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+}
+
+// FixedAdopt moves a live count that was kept under the rule old into r's window.
+func (r *Rule) FixedAdopt(s State, old *Rule, now int64) State {
+	if old.Window != r.Window || old.Monthly != r.Monthly {
+		s.Until = r.WindowEnd(now)
+	}
+	return s
+}
+
+// FixedAdd counts cost, whether or not it fits.
+func (r *Rule) FixedAdd(s State, now, cost int64) State {
+	if s.Until <= now {
+		s = State{Until: r.WindowEnd(now)}
+	}
+	s.Used = min(s.Used+cost, MaxUsed)
+	return s
+}
+
+// FixedCredit takes cost off the count, stopping at zero.
+func FixedCredit(s State, now, cost int64) State {
+	if s.Used <= cost {
+		return State{Until: now}
+	}
+	return State{s.Until, s.Used - cost}
+}

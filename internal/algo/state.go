@@ -1,0 +1,56 @@
+package algo
+
+// State is what a key has spent. Once Until has come, it means nothing spent.
+//
+//	sliding  Until is when the newest hit expires; Used is the cost of the hits kept
+//	fixed    Until is the window's end; Used is the count
+//	bucket   the bucket is full again Used ticks before Until, with Used < TicksPerMicro
+type State struct {
+	Until, Used int64
+}
+
+// Receipt identifies one charge, so that it can be given back. The zero Receipt
+// gives nothing back. A receipt may be stored, and handed to another instance
+// that shares the store; whoever holds it must see that it is used only once.
+type Receipt struct {
+	Cost int64
+	// At is the time of a sliding hit, or else State.Until after the charge.
+	At int64
+	// Slack is a bucket's State.Used after the charge.
+	Slack int64
+	// Life is a nonzero stamp that the key's state keeps until it is next empty.
+	// A store ignores a receipt of another life, so a reset voids it.
+	Life uint32
+}
+
+// Receipt describes a charge of cost that left the state at after.
+func (r *Rule) Receipt(after State, cost int64, life uint32) Receipt {
+	receipt := Receipt{Cost: cost, At: after.Until, Life: life}
+	switch r.Kind {
+	case Sliding:
+		receipt.At -= r.Window
+	case Bucket:
+		receipt.Slack = after.Used
+	case Fixed, Record:
+	}
+	return receipt
+}
+
+// Remaining returns the largest cost that fits now. The state must not be stale:
+// either Until > now, or Used is 0.
+func (r *Rule) Remaining(s State, now int64) int64 {
+	if r.Kind == Bucket {
+		tokens, _ := r.BucketTokens(s, now)
+		return tokens
+	}
+	return max(r.Limit-s.Used, 0)
+}
+
+// Wait returns how long it is until need fits, for a need above Remaining and at
+// most Capacity. It serves the fixed window and the bucket; see Log.Wait.
+func (r *Rule) Wait(s State, now, need int64) int64 {
+	if r.Kind == Bucket {
+		return r.BucketWait(r.BucketAdd(s, r.RefillTime(need)), now)
+	}
+	return s.Until - now
+}
