@@ -10,6 +10,9 @@ import "math/bits"
 
 // RefillTime returns how long the bucket takes to gain tokens.
 func (r *Rule) RefillTime(tokens int64) State {
+	if tokens == 1 {
+		return r.Token
+	}
 	return r.timeOf(tokens, 0)
 }
 

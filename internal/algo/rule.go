@@ -14,7 +14,7 @@ const (
 	MaxCount  = 1_000_000_000_000 // the largest limit, burst or cost
 	MinWindow = time.Millisecond
 	MaxWindow = 3650 * day // also the longest that an empty bucket may take to fill
-	MaxUsed   = 1<<41 - 1
+	MaxUsed   = 1<<40 - 1
 	MaxTime   = 1<<52 - 1 // in the year 2112
 )
 
@@ -92,7 +92,7 @@ func NewRule(kind Kind, rate Rate, burst int64) (Rule, error) {
 		}
 		common := gcd(r.Limit, r.Window)
 		r.TicksPerMicro, r.TicksPerToken = r.Limit/common, r.Window/common
-		r.Token, r.Full = r.RefillTime(1), r.RefillTime(r.Capacity)
+		r.Token, r.Full = r.timeOf(1, 0), r.timeOf(r.Capacity, 0)
 		if r.Full.Until > MaxWindow.Microseconds() {
 			return Rule{}, fmt.Errorf("burst %d would take over ten years to refill at %s: use a smaller one, such as %d", burst, rate, rate.Count)
 		}

@@ -46,6 +46,14 @@ func (r *Rule) Remaining(s State, now int64) int64 {
 	return max(r.Limit-s.Used, 0)
 }
 
+// Fits reports whether cost can be spent now. A cost of 0 fits unless the key is in debt.
+func (r *Rule) Fits(s State, now, cost int64) bool {
+	if r.Kind == Bucket {
+		return r.BucketWait(r.BucketAdd(s, r.RefillTime(cost)), now) <= 0
+	}
+	return s.Used+cost <= r.Limit
+}
+
 // Wait returns how long it is until need fits, for a need above Remaining and at
 // most Capacity. It serves the fixed window and the bucket; see Log.Wait.
 func (r *Rule) Wait(s State, now, need int64) int64 {

@@ -1,0 +1,141 @@
+package memory
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/weir/weir/internal/algo"
+)
+
+// cargo is the live entries of a shard, lifted out of its block: to rebuild it, to
+// divide it anew, or to save it.
+type cargo struct {
+	entries []entry
+	arena   arena
+	scores  []uint64 // see score
+}
+
+var cargoes = sync.Pool{New: func() any { return new(cargo) }}
+
+// unload takes the live entries of b in place of its own, and leaves all of b's entries locked.
+func (c *cargo) unload(t *table, b *block, now int64) {
+	c.entries, c.arena = c.entries[:0], c.arena[:0]
+	for e := range b.seize(now) {
+		c.add(t, e, b.arena, now)
+	}
+}
+
+// add copies a live entry, less any expired hits.
+func (c *cargo) add(t *table, e entry, from arena, now int64) {
+	if e.Used&inArena != 0 {
+		_, x, _ := from.open(e.Used)
+		kept := from.log(e.Used)
+		capacity := x.length
+		if t.kind == algo.Sliding {
+			kept.Forget(now - t.rule(e.rule).Window)
+			capacity = min(x.capacity, logCapacity(len(kept.Hits)))
+		}
+		if t.kind == algo.Sliding && len(kept.Hits) == 1 {
+			e.Used = kept.Total
+		} else {
+			e.Used = inArena | int64(len(c.arena))
+			c.arena = append(c.arena, algo.Hit{At: extent{0, len(kept.Hits), capacity}.pack(), Cost: kept.Total})
+			c.arena = append(c.arena, kept.Hits...)
+		}
+	}
+	c.entries = append(c.entries, e)
+}
+
+// roomOf is the room that an entry of the cargo takes in a block.
+func (c *cargo) roomOf(e *entry) room {
+	if e.Used&inArena == 0 {
+		return room{keys: 1}
+	}
+	return room{1, 1 + unpackExtent(c.arena[e.Used&^inArena].At).capacity}
+}
+
+// hitsOf returns the cells in use of an entry that is in the cargo's arena, where
+// extents have no spare cells after them.
+func (c *cargo) hitsOf(e *entry) algo.Log {
+	offset := int(e.Used &^ inArena)
+	header := c.arena[offset]
+	return algo.Log{Hits: c.arena[offset+1:][:unpackExtent(header.At).length], Total: header.Cost}
+}
+
+func (c *cargo) room() (total room) {
+	for i := range c.entries {
+		total = total.plus(c.roomOf(&c.entries[i]))
+	}
+	return total
+}
+
+// load fills an empty block that has room for the cargo.
+func (c *cargo) load(b *block) {
+	for _, e := range c.entries {
+		if e.Used&inArena != 0 {
+			ref := b.allocate(c.roomOf(&e).cells - 1)
+			b.arena.saveLog(ref, b.arena.moveLog(ref, c.hitsOf(&e)))
+			e.Used = ref
+		}
+		b.insert(&e)
+	}
+}
+
+const blocked = math.MaxUint64
+
+// score orders entries for eviction: by the share of the allowance that is used, then
+// by the time of expiry, then at random. A blocked key scores blocked.
+func (c *cargo) score(t *table, e *entry, now int64) uint64 {
+	rule, state := t.rule(e.rule), e.State
+	if e.Used&inArena != 0 {
+		state.Used = c.hitsOf(e).Total
+	}
+	remaining := rule.Remaining(state, now)
+	if remaining == 0 {
+		return blocked
+	}
+	// Positive floats order as their bits do, and the top bits keep small shares apart.
+	share := math.Float32bits(float32(rule.Capacity-remaining)/float32(rule.Capacity)) >> 16
+	return uint64(share)<<50 | uint64(e.Until>>10)<<8 | e.hash>>32&0xff
+}
+
+// evict drops the least used entries until the rest take at most maxBytes, or are all blocked.
+func (c *cargo) evict(t *table, maxBytes int, now int64) {
+	c.scores = c.scores[:0]
+	for i := range c.entries {
+		c.scores = append(c.scores, c.score(t, &c.entries[i], now))
+	}
+	for {
+		total := c.room().leastBytes()
+		threshold, found := c.threshold(float64(total-maxBytes) / float64(total))
+		if total <= maxBytes || !found {
+			return
+		}
+		kept := 0
+		for i, score := range c.scores {
+			if score > threshold {
+				c.entries[kept], c.scores[kept] = c.entries[i], score
+				kept++
+			}
+		}
+		t.evicted.Add(int64(len(c.entries) - kept))
+		c.entries, c.scores = c.entries[:kept], c.scores[:kept]
+	}
+}
+
+// threshold estimates, from a sample, the score at or below which a share of all the
+// entries lie. It never reaches a blocked key.
+func (c *cargo) threshold(share float64) (score uint64, found bool) {
+	const sampleSize = 256
+	sample := make([]uint64, 0, 2*sampleSize)
+	for i := 0; i < len(c.scores); i += max(len(c.scores)/sampleSize, 1) {
+		sample = append(sample, c.scores[i])
+	}
+	if len(sample) == 0 || share <= 0 {
+		return 0, false
+	}
+	slices.Sort(sample)
+	score = min(sample[min(int(share*float64(len(sample))), len(sample)-1)], blocked-1)
+	return score, slices.Min(c.scores) <= score
+}

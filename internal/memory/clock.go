@@ -1,0 +1,49 @@
+package memory
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+)
+
+// Clock tells the time.
+type Clock interface {
+	Now() time.Time
+}
+
+// latestTime leaves room for the longest window below algo.MaxTime.
+var latestTime = algo.MaxTime - 2*algo.MaxWindow.Microseconds()
+
+// timeline gives microseconds since the Unix epoch, and never moves backwards.
+type timeline struct {
+	// anchor ties the monotonic clock to wall time: time.Since reads one clock
+	// where time.Now reads two.
+	anchor      time.Time
+	anchorNanos uint64
+
+	clock  Clock
+	latest atomic.Int64
+}
+
+func (t *timeline) start(clock Clock) {
+	t.clock, t.anchor = clock, time.Now()
+	t.anchorNanos = uint64(t.anchor.UnixNano())
+}
+
+func (t *timeline) now() int64 {
+	if t.clock != nil {
+		return t.replaced()
+	}
+	return int64((t.anchorNanos + uint64(time.Since(t.anchor))) / 1000)
+}
+
+func (t *timeline) replaced() int64 {
+	now := min(t.clock.Now().UnixMicro(), latestTime)
+	for {
+		latest := t.latest.Load()
+		if now <= latest || t.latest.CompareAndSwap(latest, now) {
+			return max(now, latest)
+		}
+	}
+}

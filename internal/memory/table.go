@@ -1,0 +1,128 @@
+package memory
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+// table holds the keys of one limit name.
+type table struct {
+	store  *Store
+	shards atomic.Pointer[shards]
+	name   string
+	kind   algo.Kind
+
+	maxBytes         atomic.Int64
+	keepAll, durable atomic.Bool
+
+	rules   atomic.Pointer[[]*algo.Rule] // by number; only ever appended to
+	mu      sync.Mutex
+	numbers map[algo.Rule]uint16
+
+	_                             [64]byte // keeps the counters off the lines that every decision reads
+	keys, bytes, evicted, refused atomic.Int64
+}
+
+// shards divides a table by the top bits of the hash.
+type shards struct {
+	shift  uint
+	blocks []atomic.Pointer[block]
+	locks  []sync.Mutex
+	rank   uint64 // plus a shard's index, the order in which mutexes are taken
+}
+
+// shardBytes is about the most that one shard holds, which bounds the stall of a rebuild.
+const (
+	shardBytes   = 512 << 10
+	maxShardBits = 16
+)
+
+var nextRank atomic.Uint64
+
+func shardCount(maxBytes int64) int {
+	return 1 << min(bits.Len64(uint64(max(maxBytes/shardBytes, 1)))-1, maxShardBits)
+}
+
+func newShards(count int) *shards {
+	s := &shards{
+		shift:  uint(64 - bits.TrailingZeros(uint(count))),
+		blocks: make([]atomic.Pointer[block], count),
+		locks:  make([]sync.Mutex, count),
+		rank:   nextRank.Add(1 << maxShardBits),
+	}
+	for i := range s.blocks {
+		s.blocks[i].Store(noBlock)
+	}
+	return s
+}
+
+func (s *shards) index(hash uint64) uint64 { return hash >> s.shift }
+
+func newTable(s *Store, spec store.Spec) *table {
+	t := &table{store: s, name: spec.Name, kind: spec.Rule.Kind, numbers: map[algo.Rule]uint16{}}
+	t.rules.Store(new([]*algo.Rule))
+	t.shards.Store(newShards(shardCount(cmp.Or(spec.MaxBytes, store.DefaultMaxBytes))))
+	return t
+}
+
+// configure applies a spec's settings. The caller holds the store's mutex.
+func (t *table) configure(spec store.Spec) {
+	maxBytes := cmp.Or(spec.MaxBytes, store.DefaultMaxBytes)
+	t.keepAll.Store(spec.KeepAll || t.kind == algo.Record)
+	t.durable.Store(spec.Durable)
+	if was := t.maxBytes.Swap(maxBytes); was != 0 && was != maxBytes {
+		t.reshard(newShards(shardCount(maxBytes)))
+	}
+}
+
+// number returns the small number by which entries name a rule.
+func (t *table) number(rule algo.Rule) (uint16, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if number, known := t.numbers[rule]; known {
+		return number, nil
+	}
+	if len(t.numbers) == math.MaxUint16 {
+		return 0, errors.New("one name has had 65,535 different sets of numbers: use a new name")
+	}
+	number := uint16(len(t.numbers))
+	rules := append(*t.rules.Load(), &rule) //nolint:gocritic // published in place of the old slice below
+	t.rules.Store(&rules)
+	t.numbers[rule] = number
+	return number, nil
+}
+
+func (t *table) rule(number uint16) *algo.Rule { return (*t.rules.Load())[number] }
+
+// hash is never 0, which marks an empty slot.
+func (t *table) hash(key string) uint64 { return xxh3.HashStringSeed(key, t.store.seed) | 1 }
+
+// touch notes a change for the next snapshot.
+func (t *table) touch() {
+	if changed := t.store.changedFlag(t.durable.Load()); !changed.Load() {
+		changed.Store(true)
+	}
+}
+
+func (s *Store) changedFlag(durable bool) *atomic.Bool {
+	if durable {
+		return &s.changed[1]
+	}
+	return &s.changed[0]
+}
+
+// Handle is a table with one rule.
+type Handle struct {
+	table  *table
+	number uint16
+	rule   algo.Rule
+}
