@@ -1,0 +1,124 @@
+package web
+
+import (
+	"cmp"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+)
+
+const (
+	xForwardedFor = "X-Forwarded-For"
+	forwarded     = "Forwarded"
+)
+
+// ProxyOptions says whose word is taken for a client's address.
+type ProxyOptions struct {
+	Trusted Ranges
+	// Header is the one header that is read: X-Forwarded-For (the default),
+	// Forwarded, or any other, which holds a single address.
+	Header string
+	// Setting is how the log names Trusted. The default is "trusted_proxies".
+	Setting string
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Proxies finds the client behind trusted proxies. It is safe for concurrent use.
+type Proxies struct {
+	options ProxyOptions
+	warned  atomic.Bool
+}
+
+// NewProxies with the zero options trusts nobody.
+func NewProxies(options ProxyOptions) *Proxies {
+	options.Header = http.CanonicalHeaderKey(cmp.Or(options.Header, xForwardedFor))
+	options.Setting = cmp.Or(options.Setting, "trusted_proxies")
+	return &Proxies{options: options}
+}
+
+// Peer returns the address at the other end of a request's socket. The peer on a
+// Unix socket counts as 127.0.0.1. The result is invalid if there is no address.
+func Peer(r *http.Request) netip.Addr {
+	peer, ok := ParseAddr(r.RemoteAddr)
+	if !ok {
+		if _, unix := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); unix {
+			return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		}
+	}
+	return peer
+}
+
+// Trusts reports whether addr is a trusted proxy.
+func (p *Proxies) Trusts(addr netip.Addr) bool { return p.options.Trusted.Contains(addr) }
+
+// Client returns the address of the client that sent r.
+func (p *Proxies) Client(r *http.Request) netip.Addr { return p.ClientOf(Peer(r), r.Header) }
+
+// ClientOf is Client for a peer that is already known.
+func (p *Proxies) ClientOf(peer netip.Addr, h http.Header) netip.Addr {
+	if !p.Trusts(peer) {
+		p.noteUntrusted(peer, h)
+	} else if client, ok := p.Reported(h); ok {
+		return client
+	}
+	return peer
+}
+
+// Reported returns the client that the headers name, for a peer that is known to be
+// a proxy: the rightmost entry that is not trusted. It fails if there is none or if
+// that entry is unreadable, since whatever lies further left is the client's own word.
+func (p *Proxies) Reported(h http.Header) (netip.Addr, bool) {
+	name := p.options.Header
+	lines := h[name]
+	if len(lines) > 0 && name != xForwardedFor && name != forwarded {
+		return ParseAddr(strings.TrimSpace(lines[len(lines)-1]))
+	}
+	for i := len(lines) - 1; i >= 0; i-- {
+		// Quotes do not hide commas: a client's unclosed quote would swallow the proxy's entry.
+		for rest, comma := lines[i], 0; comma >= 0; rest = rest[:max(comma, 0)] {
+			comma = strings.LastIndexByte(rest, ',')
+			entry := strings.TrimSpace(rest[comma+1:])
+			if name == forwarded {
+				entry = forParameter(entry)
+			}
+			if addr, ok := ParseAddr(entry); !ok || !p.Trusts(addr) {
+				return addr, ok
+			}
+		}
+	}
+	return netip.Addr{}, false
+}
+
+// forParameter returns the value of "for" in one element of a Forwarded header.
+func forParameter(element string) string {
+	for pair := range strings.SplitSeq(element, ";") {
+		if name, value, _ := strings.Cut(pair, "="); strings.EqualFold(strings.TrimSpace(name), "for") {
+			return strings.Trim(value, "\" \t")
+		}
+	}
+	return ""
+}
+
+var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+
+// noteUntrusted logs, once, the sign of a proxy that nobody configured: all its
+// clients are sharing one allowance.
+func (p *Proxies) noteUntrusted(peer netip.Addr, h http.Header) {
+	if len(h) == 0 || p.warned.Load() {
+		return
+	}
+	if !peer.IsPrivate() && !peer.IsLoopback() && !peer.IsLinkLocalUnicast() && !carrierNAT.Contains(peer) {
+		return
+	}
+	for _, name := range [...]string{p.options.Header, xForwardedFor, forwarded, "X-Real-Ip"} {
+		if h[name] != nil && p.warned.CompareAndSwap(false, true) {
+			cmp.Or(p.options.Logger, slog.Default()).Warn(
+				"ignoring a forwarding header from an untrusted peer, so its clients share one allowance; if it is your proxy, add it to "+p.options.Setting,
+				"peer", peer, "header", name)
+		}
+	}
+}

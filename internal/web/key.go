@@ -1,0 +1,57 @@
+package web
+
+import (
+	"net/netip"
+	"strings"
+)
+
+// A key is one or more parts, "kind:value", joined by '|'. A backslash goes before
+// each '|' or backslash in a value, so different lists of parts never give one key.
+
+// AppendKey adds a part to key, which may be empty. The kind is the program's own
+// word, such as "user" or "header", and the value may be anything.
+func AppendKey(key []byte, kind, value string) []byte {
+	key = appendKind(key, kind)
+	for {
+		special := strings.IndexAny(value, `|\`)
+		if special < 0 {
+			return append(key, value...)
+		}
+		key = append(append(key, value[:special]...), '\\', value[special])
+		value = value[special+1:]
+	}
+}
+
+// AppendAddressKey adds the part for addr's Group: "ip:192.0.2.1" or
+// "ip:2001:db8::/56". Every client without an address shares "ip:unknown".
+func AppendAddressKey(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
+	key = appendKind(key, "ip")
+	if addr.Is4() {
+		return addr.AppendTo(key)
+	}
+	switch group := Group(addr, ipv6Prefix); {
+	case !group.IsValid():
+		return append(key, "unknown"...)
+	case group.IsSingleIP():
+		return group.Addr().AppendTo(key)
+	default:
+		return group.AppendTo(key)
+	}
+}
+
+// Key returns the key that has one part.
+func Key(kind, value string) string {
+	return string(AppendKey(make([]byte, 0, 128), kind, value))
+}
+
+// AddressKey returns the key whose one part is an address.
+func AddressKey(addr netip.Addr, ipv6Prefix int) string {
+	return string(AppendAddressKey(make([]byte, 0, 64), addr, ipv6Prefix))
+}
+
+func appendKind(key []byte, kind string) []byte {
+	if len(key) > 0 {
+		key = append(key, '|')
+	}
+	return append(append(key, kind...), ':')
+}

@@ -1,0 +1,196 @@
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/page"
+	"github.com/weir/weir/internal/store"
+)
+
+// ProblemJSON is the media type of Problem.JSON.
+const ProblemJSON = "application/problem+json"
+
+const problemTypes = "https://iana.org/assignments/http-problem-types#"
+
+// Problem is an answer that says why a request was not served (RFC 9457).
+type Problem struct {
+	Status int
+	// Detail is a sentence for the client. It may be empty.
+	Detail string
+	// Limits names the limits that refused, the deciding one first.
+	Limits []string
+	// RetryAfter is stated where it is positive, and with every 429 and 503.
+	RetryAfter time.Duration
+}
+
+// Error answers with a problem that has only a status and a sentence.
+func Error(w http.ResponseWriter, r *http.Request, status int, detail string) {
+	Problem{Status: status, Detail: detail}.Write(w, r)
+}
+
+// Refusal returns the 429 for a batch that was not admitted.
+func Refusal(ops []store.Op) Problem {
+	p := Problem{Status: http.StatusTooManyRequests}
+	decider := store.Decider(ops)
+	if decider == nil {
+		return p
+	}
+	p.Limits, p.RetryAfter = []string{decider.Limit.Name}, decider.RetryAfter()
+	for i := range ops {
+		if op := &ops[i]; shown(op) && !op.Allowed && !slices.Contains(p.Limits, op.Limit.Name) {
+			p.Limits = append(p.Limits, op.Limit.Name)
+		}
+	}
+	return p
+}
+
+// Failure returns the answer for an error from store.Apply: 400 for a cost that can
+// never fit, and otherwise 503. It tells nothing of the store's insides.
+func Failure(err error) Problem {
+	p := Problem{Status: http.StatusServiceUnavailable, Detail: "The rate limit cannot be checked at the moment."}
+	if cause, ok := errors.AsType[*store.LimitError](err); ok {
+		p.Limits = []string{cause.Name}
+	}
+	switch {
+	case errors.Is(err, store.ErrCost):
+		p.Status, p.Detail = http.StatusBadRequest, "The request's cost can never fit the rate limit."
+	case errors.Is(err, store.ErrFull):
+		p.Detail = "The rate limit has no room for a new caller at the moment."
+	}
+	return p
+}
+
+// Seconds is the value of Retry-After, or 0 if the problem has none.
+func (p Problem) Seconds() int64 {
+	if p.RetryAfter > 0 || p.Status == http.StatusTooManyRequests || p.Status == http.StatusServiceUnavailable {
+		return max(1, store.Seconds(p.RetryAfter))
+	}
+	return 0
+}
+
+// Write answers r: with a short page for a browser, and otherwise with JSON.
+func (p Problem) Write(w http.ResponseWriter, r *http.Request) {
+	if !WantsPage(r) {
+		p.WriteJSON(w, r)
+		return
+	}
+	p.SetHeaders(w.Header(), r)
+	heading, paragraphs := p.wording()
+	page.Notice(w, p.Status, heading, paragraphs...)
+}
+
+// WriteJSON answers r with JSON, whoever asks.
+func (p Problem) WriteJSON(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	p.SetHeaders(h, r)
+	h["Content-Type"] = problemType
+	w.WriteHeader(p.Status)
+	_, _ = w.Write(p.JSON()) // a client that has gone cannot be told
+}
+
+// Header values that every answer shares. They have no spare capacity, so adding to one copies it.
+var (
+	problemType = []string{ProblemJSON}
+	noStore     = []string{"no-store"}
+)
+
+// SetHeaders sets the headers that do not describe a body. A script of another origin
+// may read an answer that asks it to wait, unless it sent credentials: only the site's
+// own CORS headers, which are left as they are, can allow that.
+func (p Problem) SetHeaders(h http.Header, r *http.Request) {
+	h["Cache-Control"] = noStore
+	seconds := p.Seconds()
+	if seconds == 0 {
+		return
+	}
+	h["Retry-After"] = []string{strconv.FormatInt(seconds, 10)}
+	if crossOrigin(r) {
+		expose(h)
+		if h.Get("Access-Control-Allow-Origin") == "" {
+			h.Set("Access-Control-Allow-Origin", "*")
+		}
+	}
+}
+
+// WantsPage reports whether r is a browser's request for a document. Browsers put
+// HTML first, whereas API clients that accept it list it later.
+func WantsPage(r *http.Request) bool {
+	accept := r.Header["Accept"]
+	return len(accept) > 0 && strings.HasPrefix(accept[0], "text/html") && !strings.Contains(accept[0], "json")
+}
+
+// JSON returns the body. It is put together by hand, since a flood is mostly refusals.
+func (p Problem) JSON() []byte {
+	body := append(make([]byte, 0, 256), '{')
+	switch {
+	case len(p.Limits) == 0:
+	case p.Status == http.StatusTooManyRequests:
+		body = append(body, `"type":"`+problemTypes+`quota-exceeded",`...)
+	case p.Status == http.StatusServiceUnavailable:
+		body = append(body, `"type":"`+problemTypes+`temporary-reduced-capacity",`...)
+	}
+	body = appendJSONString(append(body, `"title":`...), http.StatusText(p.Status))
+	body = strconv.AppendInt(append(body, `,"status":`...), int64(p.Status), 10)
+	if p.Detail != "" {
+		body = appendJSONString(append(body, `,"detail":`...), p.Detail)
+	}
+	if len(p.Limits) > 0 {
+		body = appendJSONString(append(body, `,"limit":`...), p.Limits[0])
+		body = append(body, `,"violated-policies":[`...)
+		for _, name := range p.Limits {
+			body = append(appendJSONString(body, name), ',')
+		}
+		body[len(body)-1] = ']'
+	}
+	if seconds := p.Seconds(); seconds > 0 {
+		body = strconv.AppendInt(append(body, `,"retry_after":`...), seconds, 10)
+	}
+	return append(body, "}\n"...)
+}
+
+func appendJSONString(body []byte, s string) []byte {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' {
+			quoted, _ := json.Marshal(strings.Clone(s)) // a string always marshals
+			return append(body, quoted...)
+		}
+	}
+	return append(append(append(body, '"'), s...), '"')
+}
+
+func (p Problem) wording() (heading string, paragraphs []string) {
+	heading = http.StatusText(p.Status)
+	switch {
+	case p.Detail != "":
+		paragraphs = append(paragraphs, p.Detail)
+	case len(p.Limits) > 0:
+		paragraphs = append(paragraphs, "You have reached the limit “"+p.Limits[0]+"”.")
+	}
+	if seconds := p.Seconds(); seconds > 0 {
+		paragraphs = append(paragraphs, "Please try again in "+WaitInWords(seconds)+".")
+	}
+	return heading, paragraphs
+}
+
+// WaitInWords rounds a wait up to what a person would say, such as "3 minutes".
+func WaitInWords(seconds int64) string {
+	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
+	switch {
+	case seconds == 1:
+		return "1 second"
+	case seconds < 2*minute:
+		return fmt.Sprintf("%d seconds", seconds)
+	case seconds < 2*hour:
+		return fmt.Sprintf("%d minutes", (seconds+minute-1)/minute)
+	case seconds < 2*day:
+		return fmt.Sprintf("%d hours", (seconds+hour-1)/hour)
+	}
+	return fmt.Sprintf("%d days", (seconds+day-1)/day)
+}
