@@ -30,23 +30,27 @@ func Program(t testing.TB, name, install string) string {
 	return path
 }
 
-var handedOut sync.Map
-
-// FreeAddr returns a loopback address that nothing listens on, and that this
-// process has not been given before.
+// FreeAddr returns a loopback address that nothing listens on. It leaves the port in
+// TIME_WAIT, so that for a minute the system hands it to nobody else, while a server
+// that asks for it by number gets it.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	for {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		addr := listener.Addr().String()
-		listener.Close()
-		if _, taken := handedOut.LoadOrStore(addr, true); !taken {
-			return addr
-		}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
 	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	server, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	server.Close() // the side that closes first is the one that waits
+	return listener.Addr().String()
 }
 
 // Eventually polls until done reports true, and fails the test after a minute.
