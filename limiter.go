@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/bridge"
 	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
 )
@@ -17,6 +18,10 @@ type Limiter struct {
 	local  *memory.Handle // nil on a shared store
 	limit  *store.Limit
 	policy Policy
+}
+
+func init() {
+	bridge.LimitOf = func(limiter any) *store.Limit { return limiter.(*Limiter).limit }
 }
 
 // New returns a limiter. Its name identifies its counts in a store, and is shown to

@@ -6,8 +6,8 @@ import (
 
 // Answer is the result of a single decision. Its times are microseconds.
 type Answer struct {
-	Allowed                     bool
-	Remaining, Wait, ResetAfter int64
+	Allowed                          bool
+	Remaining, Wait, ResetAfter, Now int64
 }
 
 // Allow is a batch of one Take without a receipt, for a cost from 1 to the rule's
@@ -43,6 +43,7 @@ func (h *Handle) Allow(key string, cost int64) (answer Answer, ok bool) {
 		}
 
 		now := t.store.timeline.now()
+		answer.Now = now
 		state := algo.State{Until: int64(time >> untilShift), Used: int64(use >> usedShift)}
 		lifeLow, lifeHigh := time&lifeInTime, use&lifeInUse
 		if state.Until <= now {
@@ -97,6 +98,7 @@ func (s *slot) claim(hash, time, use uint64) bool {
 // allowLog decides on a sliding log whose slot is locked, and unlocks it.
 func (h *Handle) allowLog(a arena, s *slot, time, use uint64, cost int64) (answer Answer, ok bool) {
 	rule, now := &h.rule, h.table.store.timeline.now()
+	answer.Now = now
 	e := unpack(0, time, use)
 	var onlyHit [1]algo.Hit
 	log := a.liveLog(&e, rule, &onlyHit, now)

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 )
 
@@ -91,6 +92,13 @@ func (s *Store) table(spec store.Spec) *table {
 
 // Run implements store.Store. A batch may span memory stores.
 func (s *Store) Run(_ context.Context, ops []store.Op) (store.Outcome, error) {
+	if op := &ops[0]; len(ops) == 1 && op.Final && op.Verb == store.Take && op.Cost > 0 && !op.Limit.Durable {
+		if a, ok := op.Limit.Handle.(*Handle).Allow(op.Key, op.Cost); ok {
+			op.Receipt = algo.Receipt{}
+			op.Result = store.Result{Allowed: a.Allowed, Remaining: a.Remaining, Wait: store.Micros(a.Wait), ResetAfter: store.Micros(a.ResetAfter)}
+			return store.Outcome{Admitted: a.Allowed, Now: a.Now}, nil
+		}
+	}
 	b := batches.Get().(*batch)
 	outcome, durable, err := b.run(ops)
 	batches.Put(b)

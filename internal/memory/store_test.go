@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/storetest"
@@ -22,15 +21,10 @@ func open(_ *testing.T, clock *weirtest.Clock) store.Store {
 	return memory.New(memory.Options{Clock: clock, Logger: slog.New(slog.DiscardHandler), Seed: 7})
 }
 
-// shortcut sends every batch that it can through Handle.Allow, as package weir does.
-type shortcut struct {
-	store.Store
-	clock *weirtest.Clock
-}
+// shortcut marks every step as final, which sends lone ones through Handle.Allow.
+type shortcut struct{ store.Store }
 
-func openShortcut(t *testing.T, clock *weirtest.Clock) store.Store {
-	return &shortcut{open(t, clock), clock}
-}
+func openShortcut(t *testing.T, clock *weirtest.Clock) store.Store { return &shortcut{open(t, clock)} }
 
 func (s *shortcut) Bind(spec store.Spec) (*store.Limit, error) {
 	limit, err := s.Store.Bind(spec)
@@ -41,13 +35,7 @@ func (s *shortcut) Bind(spec store.Spec) (*store.Limit, error) {
 }
 
 func (s *shortcut) Run(ctx context.Context, ops []store.Op) (store.Outcome, error) {
-	if op := &ops[0]; len(ops) == 1 && op.Verb == store.Take && op.Cost > 0 {
-		if a, ok := op.Limit.Handle.(*memory.Handle).Allow(op.Key, op.Cost); ok {
-			op.Receipt = algo.Receipt{}
-			op.Result = store.Result{Allowed: a.Allowed, Remaining: a.Remaining, Wait: store.Micros(a.Wait), ResetAfter: store.Micros(a.ResetAfter)}
-			return store.Outcome{Admitted: a.Allowed, Now: s.clock.Now().UnixMicro()}, nil
-		}
-	}
+	ops[0].Final = true
 	return s.Store.Run(ctx, ops)
 }
 

@@ -49,6 +49,7 @@ type Op struct {
 	Limit *Limit
 	Key   string
 	Verb  Verb
+	Final bool  // no refund will follow, so the store may leave Receipt out
 	Cost  int64 // from 0 to algo.MaxCount; 0 fits unless the key is in debt
 
 	// Receipt is read by Refund. Take, Try and Charge set it, to the zero Receipt

@@ -88,17 +88,22 @@ func (l *timeline) pause() time.Duration {
 	return min(pause, 40*24*time.Hour)
 }
 
+func (l *timeline) changeNumbers() {
+	limit := l.IntN(len(l.rules))
+	rules := l.rules[limit]
+	other := l.IntN(len(rules))
+	rules[0], rules[other] = rules[other], rules[0]
+	l.void(func(r receipt) bool {
+		return r.limit == limit && (rules[0].Kind == algo.Bucket || max(rules[0].Cell, rules[other].Cell) > 1)
+	})
+}
+
 func (l *timeline) batch() (moves []move) {
+	if l.IntN(15) == 0 {
+		l.changeNumbers()
+	}
 	for range pick(l, 1, 1, 1, 2, 3) {
 		m := move{target: target{l.IntN(len(l.rules)), pick(l, "a", "a", "b")}}
-		rules := l.rules[m.limit]
-		if l.IntN(25) == 0 {
-			other := l.IntN(len(rules))
-			rules[0], rules[other] = rules[other], rules[0]
-			l.void(func(r receipt) bool {
-				return r.limit == m.limit && (rules[0].Kind == algo.Bucket || max(rules[0].Cell, rules[other].Cell) > 1)
-			})
-		}
 		m.verb = store.Take
 		if l.IntN(2) == 0 {
 			m.verb = pick(l, store.Need, store.Try, store.Try, store.Peek, store.Charge, store.Refund, store.Refund, store.Refund, store.Refund, store.Credit, store.Reset)
