@@ -18,31 +18,39 @@ type cargo struct {
 
 var cargoes = sync.Pool{New: func() any { return new(cargo) }}
 
+func (c *cargo) empty() { c.entries, c.arena = c.entries[:0], c.arena[:0] }
+
 // unload takes the live entries of b in place of its own, and leaves all of b's entries locked.
 func (c *cargo) unload(t *table, b *block, now int64) {
-	c.entries, c.arena = c.entries[:0], c.arena[:0]
+	c.empty()
 	for e := range b.seize(now) {
 		c.add(t, e, b.arena, now)
 	}
 }
 
-// add copies a live entry, less any expired hits.
+// add copies a live entry from a block.
 func (c *cargo) add(t *table, e entry, from arena, now int64) {
-	if e.Used&inArena != 0 {
-		_, x, _ := from.open(e.Used)
-		kept := from.log(e.Used)
-		capacity := x.length
-		if t.kind == algo.Sliding {
-			kept.Forget(now - t.rule(e.rule).Window)
-			capacity = min(x.capacity, logCapacity(len(kept.Hits)))
-		}
-		if t.kind == algo.Sliding && len(kept.Hits) == 1 {
-			e.Used = kept.Total
-		} else {
-			e.Used = inArena | int64(len(c.arena))
-			c.arena = append(c.arena, algo.Hit{At: extent{0, len(kept.Hits), capacity}.pack(), Cost: kept.Total})
-			c.arena = append(c.arena, kept.Hits...)
-		}
+	if e.Used&inArena == 0 {
+		c.entries = append(c.entries, e)
+		return
+	}
+	_, x, _ := from.open(e.Used)
+	c.addWithCells(t, e, from.log(e.Used), x.capacity, now)
+}
+
+// addWithCells copies a live record or log, less any expired hits, and plans at most
+// capacity cells for it.
+func (c *cargo) addWithCells(t *table, e entry, cells algo.Log, capacity int, now int64) {
+	if t.kind == algo.Sliding {
+		cells.Forget(now - t.rule(e.rule).Window)
+		capacity = min(capacity, logCapacity(len(cells.Hits)))
+	}
+	if t.kind == algo.Sliding && len(cells.Hits) == 1 {
+		e.Used = cells.Total
+	} else {
+		e.Used = inArena | int64(len(c.arena))
+		c.arena = append(c.arena, algo.Hit{At: extent{0, len(cells.Hits), capacity}.pack(), Cost: cells.Total})
+		c.arena = append(c.arena, cells.Hits...)
 	}
 	c.entries = append(c.entries, e)
 }

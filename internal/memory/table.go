@@ -21,6 +21,7 @@ type table struct {
 	name   string
 	kind   algo.Kind
 
+	layout           sync.Mutex // held to change the cap and the shards with it, or to walk them all
 	maxBytes         atomic.Int64
 	keepAll, durable atomic.Bool
 
@@ -70,7 +71,7 @@ func (s *shards) index(hash uint64) uint64 { return hash >> s.shift }
 func newTable(s *Store, spec store.Spec) *table {
 	t := &table{store: s, name: spec.Name, kind: spec.Rule.Kind, numbers: map[algo.Rule]uint16{}}
 	t.rules.Store(new([]*algo.Rule))
-	t.shards.Store(newShards(shardCount(cmp.Or(spec.MaxBytes, store.DefaultMaxBytes))))
+	t.shards.Store(newShards(1))
 	return t
 }
 
@@ -79,7 +80,10 @@ func (t *table) configure(spec store.Spec) {
 	maxBytes := cmp.Or(spec.MaxBytes, store.DefaultMaxBytes)
 	t.keepAll.Store(spec.KeepAll || t.kind == algo.Record)
 	t.durable.Store(spec.Durable)
-	if was := t.maxBytes.Swap(maxBytes); was != 0 && was != maxBytes {
+	if t.maxBytes.Load() != maxBytes {
+		t.layout.Lock()
+		defer t.layout.Unlock()
+		t.maxBytes.Store(maxBytes)
 		t.reshard(newShards(shardCount(maxBytes)))
 	}
 }
