@@ -1,0 +1,112 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// KeyKind is where one part of a key comes from.
+type KeyKind uint8
+
+// The kinds of key. Those from KeyHeader on have a name.
+const (
+	KeyIP KeyKind = iota
+	KeyUser
+	KeyPath
+	KeyGlobal
+	KeyGiven
+	KeyHeader
+	KeyCookie
+	KeyQuery
+	KeyField
+)
+
+var keyKinds = []string{"ip", "user", "path", "global", "given", "header", "cookie", "query", "field"}
+
+func (k KeyKind) String() string { return keyKinds[k] }
+
+// KeyPart is one part of a key, such as ip or header:X-Api-Key.
+type KeyPart struct {
+	Kind KeyKind
+	Name string // a header's is in canonical form
+}
+
+func (p KeyPart) String() string {
+	if p.Kind < KeyHeader {
+		return p.Kind.String()
+	}
+	return p.Kind.String() + ":" + p.Name
+}
+
+// ParseKeyPart reads a key such as "ip" or "field:email".
+func ParseKeyPart(text string) (part KeyPart, err error) {
+	kind, name, named := strings.Cut(text, ":")
+	index := slices.Index(keyKinds, strings.ToLower(strings.TrimSpace(kind)))
+	part = KeyPart{KeyKind(index), strings.TrimSpace(name)}
+	if index < 0 || named != (part.Kind >= KeyHeader) || named && part.Name == "" {
+		return KeyPart{}, fmt.Errorf("unknown key %q: use ip, user, header:NAME, cookie:NAME, query:NAME, field:NAME, path, global or given, or a list such as [ip, path]", text)
+	}
+	if part.Kind == KeyHeader {
+		part.Name, err = parseHeaderName(part.Name)
+	}
+	return part, err
+}
+
+// Key says whose allowance a request spends. It has at least one part.
+type Key []KeyPart
+
+const maxKeyParts = 8
+
+// Has reports whether some part is of the kind.
+func (k Key) Has(kind KeyKind) bool {
+	return slices.ContainsFunc(k, func(p KeyPart) bool { return p.Kind == kind })
+}
+
+func (k Key) String() string {
+	parts := make([]string, len(k))
+	for i, part := range k {
+		parts[i] = part.String()
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Split reads one key as an operator or an API caller writes it: a value for each
+// part, with commas between. The last value may hold commas itself.
+func (k Key) Split(text string) ([]string, error) {
+	values := strings.SplitN(text, ",", len(k))
+	if len(values) < len(k) {
+		return nil, fmt.Errorf("the key has %d parts (%s): write a value for each, with commas between", len(k), k)
+	}
+	for i, part := range k {
+		if len(k) > 1 {
+			values[i] = strings.TrimSpace(values[i])
+		}
+		if part.Kind == KeyIP {
+			address, _, _ := strings.Cut(values[i], "/") // an IPv6 group, as logs show it
+			if addr, err := netip.ParseAddr(address); err != nil || address != values[i] && !addr.Is6() {
+				return nil, fmt.Errorf("%q is not an address: the key is ip, so write one such as 192.0.2.7", values[i])
+			}
+			values[i] = address
+		}
+	}
+	return values, nil
+}
+
+func (k *Key) read(n node) {
+	var parts []KeyPart
+	if n.isMap() { // key: {header: X-Api-Key}
+		n.fail("a key is one word", `write it without a space after the colon, as in key: "header:X-Api-Key"`)
+		return
+	}
+	someOf(&parts, ParseKeyPart)(n)
+	switch key := Key(parts); {
+	case len(key) > 1 && (key.Has(KeyGiven) || key.Has(KeyGlobal)):
+		n.fail("given and global cannot be part of a list", "use one of them alone, as in key: global")
+	case len(key) > maxKeyParts:
+		n.fail(fmt.Sprintf("a key of %d parts", len(key)), fmt.Sprintf("use at most %d", maxKeyParts))
+	case len(key) > 0:
+		*k = key
+	}
+}

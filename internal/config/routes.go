@@ -1,0 +1,90 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Route says where requests go, and who may send them.
+type Route struct {
+	Match
+	Upstream     *url.URL // nil where there is no gateway, and the route only names its Auth
+	StripPrefix  bool
+	PreserveHost bool          // the upstream gets the client's Host, not its own
+	Auth         AuthMethods   // any one of them will do; 0 for a public route
+	Timeout      time.Duration // for the upstream's response headers
+	MaxBody      int64         // 0 for no bound
+}
+
+func (s *Settings) newRoute() Route {
+	return Route{PreserveHost: true, Timeout: s.Server.UpstreamTimeout}
+}
+
+func (s *Settings) readRoutes(list node) {
+	taken := names{}
+	list.each(func(n node) {
+		n.name = "a route"
+		r := s.newRoute()
+		known := r.fields()
+		known["upstream"] = parsed(&r.Upstream, parseUpstream)
+		known["strip_prefix"] = boolean(&r.StripPrefix)
+		known["preserve_host"] = boolean(&r.PreserveHost)
+		known["auth"] = func(n node) { r.Auth = s.Auth.readMethods(n) }
+		known["timeout"] = span(&r.Timeout)
+		known["max_body"] = size(&r.MaxBody, 1)
+		var required []string
+		if s.Gateway.Listen != "" || s.API.Listen == "" {
+			required = append(required, `upstream: "http://127.0.0.1:3000"`)
+		}
+		before := len(n.doc.mistakes)
+		n.fields(known, required...)
+		if len(n.doc.mistakes) == before {
+			r.claim(n, taken)
+		}
+		s.Routes = append(s.Routes, r)
+	})
+}
+
+// claim refuses a route that another would always hide.
+func (r *Route) claim(n node, taken names) {
+	orAny := func(list []string, all string) []string {
+		if list == nil {
+			return []string{all}
+		}
+		return list
+	}
+	exactly := ""
+	if r.Exact {
+		exactly = "exactly "
+	}
+	for _, method := range orAny(r.Methods, "") {
+		for _, host := range orAny(r.Hosts, "") {
+			for _, path := range orAny(r.Paths, "/") {
+				taken.claim(n, "the route for", exactly+strings.TrimSpace(method+" "+host+path))
+			}
+		}
+	}
+}
+
+// parseUpstream takes host:port for plain HTTP. Its errors do not quote credentials.
+func parseUpstream(text string) (*url.URL, error) {
+	if strings.Contains(text, "@") {
+		return nil, errors.New("an upstream's URL cannot hold a user or a password: write one such as http://127.0.0.1:3000")
+	}
+	address := text
+	if !strings.Contains(text, "/") && strings.Contains(text, ":") {
+		address = "http://" + text
+	}
+	u, err := url.Parse(address)
+	if err == nil && u.Port() != "" {
+		_, err = strconv.ParseUint(u.Port(), 10, 16)
+	}
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery+u.Fragment != "" {
+		return nil, fmt.Errorf("%q is not an upstream: write an http or https URL without a query, such as http://127.0.0.1:3000", text)
+	}
+	return u, nil
+}

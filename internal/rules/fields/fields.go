@@ -1,0 +1,141 @@
+// Package fields finds a named field in a query string or in a form, multipart or JSON
+// body. It reports every value that some application might take for that field, so that
+// a client cannot show Weir one value and the application another.
+package fields
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Errors that callers tell apart with errors.Is. Their texts quote nothing from a request.
+var (
+	ErrTooLarge   = errors.New("the body is too large to inspect")
+	ErrUnreadable = errors.New("the body cannot be read")
+	ErrNotText    = errors.New("the field does not hold plain text")
+)
+
+// Field is one place where a name occurs.
+type Field struct {
+	Value string
+	// Exact is false where the name is only like the one asked for: in another case,
+	// or spelled as some frameworks would take for it.
+	Exact bool
+	// Bare marks a JSON number, boolean or null. A null has an empty Value.
+	Bare bool
+}
+
+// Body is a request's body, held in memory.
+type Body struct {
+	data     string
+	form     bool
+	json     bool
+	boundary string // of a multipart body
+	latin1   bool
+}
+
+// Read takes in a body of at most limit bytes. Whatever it returns, *body afterwards
+// still yields the whole body, for the upstream.
+func Read(header http.Header, body *io.ReadCloser, limit int64) (*Body, error) {
+	if *body == nil || *body == http.NoBody {
+		return &Body{}, nil
+	}
+	tooLarge := func() error { return fmt.Errorf("%w: the most is %d bytes", ErrTooLarge, limit) }
+	if length, err := strconv.ParseInt(header.Get("Content-Length"), 10, 64); err == nil && length > limit {
+		return nil, tooLarge()
+	}
+	data, err := io.ReadAll(io.LimitReader(*body, limit+1))
+	var rest io.Reader = *body
+	if err != nil {
+		rest = failedReader{err}
+	}
+	*body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(data), rest), *body}
+	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
+		return nil, ErrTooLarge
+	}
+	switch {
+	case err != nil:
+		return nil, unreadable("it was cut short")
+	case int64(len(data)) > limit:
+		return nil, tooLarge()
+	}
+	return parse(header, string(data))
+}
+
+type failedReader struct{ err error }
+
+func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
+
+func unreadable(why string) error { return fmt.Errorf("%w: %s", ErrUnreadable, why) }
+
+func parse(header http.Header, data string) (*Body, error) {
+	b := &Body{data: data}
+	if data == "" {
+		return b, nil
+	}
+	if slices.ContainsFunc(header["Content-Encoding"], func(e string) bool { return e != "" && !strings.EqualFold(e, "identity") }) {
+		return nil, unreadable("it is compressed")
+	}
+	kind, params, err := mime.ParseMediaType(header.Get("Content-Type"))
+	if len(header["Content-Type"]) > 1 || err != nil && header.Get("Content-Type") != "" {
+		return nil, unreadable("its Content-Type is malformed or repeated")
+	}
+	if b.latin1 = strings.EqualFold(params["charset"], "iso-8859-1"); !b.latin1 && !isUTF8(params["charset"]) {
+		return nil, unreadable("its charset is not UTF-8")
+	}
+	// Many applications decode JSON without a look at the type, so any body may be JSON.
+	b.json = startsWithObject(data)
+	switch {
+	case kind == "application/x-www-form-urlencoded":
+		b.form = true
+	case kind == "multipart/form-data" && params["boundary"] != "":
+		b.boundary = params["boundary"]
+	case !b.json || !isOneValue(data):
+		return nil, unreadable("it is not a form or one JSON object")
+	}
+	return b, nil
+}
+
+func isUTF8(charset string) bool {
+	return slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, strings.ToLower(charset))
+}
+
+// Find returns each occurrence of a field in the body. "user.email" and "user[email]"
+// both name a nested JSON field, and either spelling in a form.
+func (b *Body) Find(name string) (found []Field, err error) {
+	if b.json {
+		if found, err = inJSON(b.data, name); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case b.form:
+		found, err = AppendQuery(found, b.data, name)
+	case b.boundary != "":
+		found, err = appendMultipart(found, b.data, b.boundary, name)
+	}
+	for i := range found {
+		if b.latin1 {
+			found[i].Value = fromLatin1(found[i].Value)
+		}
+	}
+	return found, err
+}
+
+func fromLatin1(text string) string {
+	runes := make([]rune, len(text))
+	for i := range len(text) {
+		runes[i] = rune(text[i])
+	}
+	return string(runes)
+}

@@ -1,0 +1,177 @@
+package fields
+
+import (
+	"encoding/json"
+	"io"
+	"mime"
+	"mime/multipart"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// likeness is how a name in a request stands to the one that is wanted.
+type likeness uint8
+
+const (
+	unlike   likeness = iota
+	alike             // some framework takes it for the wanted name
+	indexed           // name[] or name[x]: it makes the wanted field a list or a map
+	verbatim          // the wanted name itself
+)
+
+// flatten spells a name as PHP stores it, which also makes "a.b" and "a[b]" one name.
+func flatten(name string) string {
+	name, _, _ = strings.Cut(name, "\x00")
+	return strings.Map(func(r rune) rune {
+		switch r {
+		case '.', ' ', '[':
+			return '_'
+		case ']':
+			return -1
+		}
+		return r
+	}, strings.TrimLeft(name, " []"))
+}
+
+func compare(name, wanted string) likeness {
+	switch {
+	case name == wanted:
+		return verbatim
+	case strings.EqualFold(flatten(name), flatten(wanted)):
+		return alike
+	case len(name) > len(wanted) && name[len(wanted)] == '[' && strings.EqualFold(name[:len(wanted)], wanted):
+		return indexed
+	}
+	return unlike
+}
+
+// AppendQuery appends each occurrence of a field in a query string or a form's text.
+func AppendQuery(found []Field, query, wanted string) ([]Field, error) {
+	for pair := range strings.SplitSeq(query, "&") {
+		// Older parsers also split at semicolons, so what follows one may be a field too.
+		for text, rest, more := pair, pair, true; more; text, _, _ = strings.Cut(rest, ";") {
+			name, value, _ := strings.Cut(text, "=")
+			switch like := compare(unescapeForm(name), wanted); like {
+			case indexed:
+				return nil, ErrNotText
+			case alike, verbatim:
+				found = append(found, Field{Value: unescapeForm(value), Exact: like == verbatim && len(text) == len(pair)})
+			case unlike:
+			}
+			_, rest, more = strings.Cut(rest, ";")
+		}
+	}
+	return found, nil
+}
+
+func unescapeForm(text string) string { return Unescape(strings.ReplaceAll(text, "+", " ")) }
+
+// Unescape decodes %XX, and leaves a stray % as it is, as most servers do.
+func Unescape(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	var decoded strings.Builder
+	decoded.Grow(len(text))
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '%' && i+2 < len(text) && isHex(text[i+1]) && isHex(text[i+2]) {
+			value, _ := strconv.ParseUint(text[i+1:i+3], 16, 8)
+			c, i = byte(value), i+2
+		}
+		decoded.WriteByte(c)
+	}
+	return decoded.String()
+}
+
+func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
+
+func appendMultipart(found []Field, data, boundary, wanted string) ([]Field, error) {
+	malformed := unreadable("its parts are malformed")
+	parts := multipart.NewReader(strings.NewReader(data), boundary)
+	for count := 0; ; count++ {
+		part, err := parts.NextRawPart()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that ends too soon
+			// Parsers that are less strict about a boundary's line would see parts that this one did not.
+			if strings.Count(data, "--"+boundary) != count+1 {
+				return nil, malformed
+			}
+			return found, nil
+		}
+		if err != nil || len(part.Header["Content-Disposition"]) != 1 || part.FormName() == "" {
+			return nil, malformed
+		}
+		disposition := strings.ToLower(part.Header.Get("Content-Disposition"))
+		if strings.Count(disposition, "name*") > strings.Count(disposition, "filename*") {
+			return nil, malformed // parsers disagree on whether name*= overrides name=
+		}
+		like := compare(part.FormName(), wanted)
+		if like == unlike {
+			continue
+		}
+		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Type"))
+		if like == indexed || strings.Contains(disposition, "filename") || !isUTF8(params["charset"]) || isEncoded(part) {
+			return nil, ErrNotText
+		}
+		value, err := io.ReadAll(part)
+		if err != nil {
+			return nil, malformed
+		}
+		found = append(found, Field{Value: string(value), Exact: like == verbatim})
+	}
+}
+
+func isEncoded(part *multipart.Part) bool {
+	for _, encoding := range part.Header["Content-Transfer-Encoding"] {
+		if e := strings.ToLower(encoding); e != "7bit" && e != "8bit" && e != "binary" {
+			return true
+		}
+	}
+	return false
+}
+
+func trimJSON(data string) string {
+	return strings.TrimLeft(strings.TrimPrefix(data, "\uFEFF"), " \t\r\n")
+}
+
+// startsWithObject reports whether a streaming decoder would find an object. The standard
+// decoder also bounds its depth.
+func startsWithObject(data string) bool {
+	data = trimJSON(data)
+	return strings.HasPrefix(data, "{") && json.NewDecoder(strings.NewReader(data)).Decode(new(json.RawMessage)) == nil
+}
+
+func isOneValue(data string) bool { return json.Valid([]byte(trimJSON(data))) }
+
+func inJSON(data, wanted string) ([]Field, error) {
+	search := jsonSearch{wanted: wanted, flat: strings.ToLower(flatten(wanted))}
+	search.walk(gjson.Parse(trimJSON(data)), "")
+	return search.found, search.err
+}
+
+type jsonSearch struct {
+	wanted, flat string
+	found        []Field
+	err          error
+}
+
+// walk visits every member, repeated ones too, and enters only objects on the way to the wanted field.
+func (s *jsonSearch) walk(object gjson.Result, parent string) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		name := parent + key.Str
+		switch like := compare(name, s.wanted); {
+		case like == unlike || like == indexed:
+			if value.IsObject() && key.Str != "" && strings.HasPrefix(s.flat, strings.ToLower(flatten(name))+"_") {
+				s.walk(value, name+".")
+			}
+		case value.Type == gjson.JSON:
+			s.err = ErrNotText
+		default:
+			exact := like == verbatim || parent != "" && name == strings.NewReplacer("[", ".", "]", "").Replace(s.wanted)
+			s.found = append(s.found, Field{Value: value.String(), Exact: exact, Bare: value.Type != gjson.String})
+		}
+		return s.err == nil
+	})
+}
