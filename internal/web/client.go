@@ -93,14 +93,18 @@ func (p *Proxies) Reported(h http.Header) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-// forParameter returns the value of "for" in one element of a Forwarded header.
-func forParameter(element string) string {
+// forParameter returns the value of "for" in one element of a Forwarded header. An
+// element with two has none: one of them lies in a value that the client chose.
+func forParameter(element string) (address string) {
 	for pair := range strings.SplitSeq(element, ";") {
 		if name, value, _ := strings.Cut(pair, "="); strings.EqualFold(strings.TrimSpace(name), "for") {
-			return strings.Trim(value, "\" \t")
+			if address != "" {
+				return ""
+			}
+			address = strings.Trim(value, "\" \t")
 		}
 	}
-	return ""
+	return address
 }
 
 var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")

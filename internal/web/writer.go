@@ -61,8 +61,12 @@ func (w *lateWriter) addQuota() {
 
 func (w *lateWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
+func isFinal(status int) bool {
+	return status >= http.StatusOK || status == http.StatusSwitchingProtocols
+}
+
 func (w *lateWriter) WriteHeader(status int) {
-	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
+	if isFinal(status) {
 		w.addQuota()
 	}
 	w.ResponseWriter.WriteHeader(status)

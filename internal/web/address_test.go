@@ -1,0 +1,89 @@
+package web_test
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/web"
+)
+
+func TestAddressKeys(t *testing.T) {
+	for text, want := range map[string]string{
+		"192.0.2.1":               "ip:192.0.2.1",
+		"192.0.2.1:4711":          "ip:192.0.2.1",
+		"::ffff:192.0.2.1":        "ip:192.0.2.1",
+		"[::ffff:192.0.2.1]:4711": "ip:192.0.2.1",
+		"2001:db8:0:1ff::1":       "ip:2001:db8:0:100::/56",
+		"[2001:DB8:0:100::2]":     "ip:2001:db8:0:100::/56",
+		"[2001:db8:0:200::1]:443": "ip:2001:db8:0:200::/56",
+		"[fe80::1%eth0]:80":       "ip:fe80::/56",
+
+		"64:ff9b::c000:221":                    "ip:192.0.2.33", // NAT64
+		"64:ff9b:1::c000:221":                  "ip:192.0.2.33", // local NAT64, /96
+		"64:ff9b:1:344:c0:2:2100::":            "ip:192.0.2.33", // /64
+		"64:ff9b:1:3c0:0:221::":                "ip:192.0.2.33", // /56
+		"64:ff9b:1:c000:2:2100::":              "ip:192.0.2.33", // /48
+		"2002:c000:221:ffff::1":                "ip:192.0.2.33", // 6to4
+		"2001:0:4136:e378:8000:63bf:3fff:fdd2": "ip:192.0.2.45", // Teredo
+
+		"": "ip:unknown", "unknown": "ip:unknown", "0.0.0.0": "ip:unknown", "[::]:80": "ip:unknown", "::ffff:0.0.0.0": "ip:unknown",
+		"[2001:db8::1": "ip:unknown", "[2001:db8::1]x": "ip:unknown", "192.0.2.256": "ip:unknown", "example.com:80": "ip:unknown",
+	} {
+		addr, _ := web.ParseAddr(text)
+		if got := web.AddressKey(addr, 0); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTheIPv6PrefixIsAParameter(t *testing.T) {
+	addr := netip.MustParseAddr("2001:db8:1:2ff::1%eth0")
+	for bits, want := range map[int]string{48: "ip:2001:db8:1::/48", 64: "ip:2001:db8:1:2ff::/64", 128: "ip:2001:db8:1:2ff::1"} {
+		if got := web.AddressKey(addr, bits); got != want {
+			t.Errorf("/%d: got %q, want %q", bits, got, want)
+		}
+	}
+}
+
+func ranges(t testing.TB, texts ...string) (all web.Ranges) {
+	t.Helper()
+	for _, text := range texts {
+		network, err := web.ParseRange(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, network)
+	}
+	return all
+}
+
+func TestRangesHoldEverySpellingOfAnAddress(t *testing.T) {
+	set := ranges(t, " 10.1.2.3/8", "::ffff:192.0.2.0/120", "fe80::/10", "::ffff:198.51.100.7")
+	for text, want := range map[string]bool{
+		"10.9.9.9": true, "::ffff:10.0.0.1": true, "192.0.2.200": true, "fe80::1%eth0": true, "198.51.100.7": true,
+		"11.0.0.1": false, "198.51.100.8": false, "64:ff9b::a00:1": false, "2002:a00:1::": false,
+	} {
+		if got := set.Contains(netip.MustParseAddr(text)); got != want {
+			t.Errorf("%s: got %t", text, got)
+		}
+	}
+	if _, err := web.ParseRange("10.0.0.0/33"); err == nil || !strings.Contains(err.Error(), `"10.0.0.0/33"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// FuzzKeysAreUnambiguous checks that two lists of values share a key only if they are equal.
+func FuzzKeysAreUnambiguous(f *testing.F) {
+	f.Add("a|k:b", "c", "a", "b|k:c")
+	f.Add(`a\`, "b", `a\|k:b`, "")
+	f.Add("", "a", "a", "")
+	f.Add("a", "b", "a", "b")
+	f.Fuzz(func(t *testing.T, a, b, c, d string) {
+		first, second := web.AppendKey([]byte(web.Key("k", a)), "k", b), web.AppendKey([]byte(web.Key("k", c)), "k", d)
+		if slices.Equal(first, second) != (a == c && b == d) || string(first) == web.Key("k", c) {
+			t.Errorf("%q and %q", first, second)
+		}
+	})
+}
