@@ -1,0 +1,70 @@
+package lab
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"html/template"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/weir/weir/internal/page"
+	"github.com/weir/weir/internal/web"
+)
+
+//go:embed assets
+var assets embed.FS
+
+// Handler serves the lab. Its links are relative, so it can be mounted under any
+// prefix that is stripped. It keeps no state: a page's query holds all its settings.
+func Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", view("algorithms", "lane.js", "track.js"))
+	mux.Handle("GET /compare", answer(compare))
+	return mux
+}
+
+// view serves NAME.html with NAME.js and the scripts that it imports.
+func view(name string, imports ...string) http.HandlerFunc {
+	scripts := []string{page.DOM, asset("settings.js")}
+	for _, file := range append(imports, name+".js") {
+		scripts = append(scripts, asset(file))
+	}
+	layout := page.New(page.Options{Tool: "Lab", Style: asset("lab.css"), Scripts: scripts, Allow: []string{"connect-src 'self'"}})
+	var body strings.Builder
+	if err := template.Must(template.New(name).Parse(asset(name+".html"))).Execute(&body, Scenarios); err != nil {
+		panic(err)
+	}
+	return func(w http.ResponseWriter, _ *http.Request) {
+		layout.Serve(w, http.StatusOK, "Weir lab: "+name, body.String())
+	}
+}
+
+func asset(name string) string {
+	text, err := assets.ReadFile("assets/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
+// maxQuery bounds the text that one call may have parsed.
+const maxQuery = 16 << 10
+
+// answer serves the result of a simulation as JSON, and its error as a mistake in the settings.
+func answer[T any](simulate func(context.Context, url.Values) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if len(r.URL.RawQuery) > maxQuery {
+			web.Error(w, r, http.StatusRequestURITooLong, "the settings are too long for the page: use weir simulate")
+			return
+		}
+		result, err := simulate(r.Context(), r.URL.Query())
+		if err != nil {
+			web.Error(w, r, http.StatusBadRequest, err.Error())
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(result) // a client that has gone cannot be told
+	}
+}
