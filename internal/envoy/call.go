@@ -1,0 +1,216 @@
+package envoy
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+// call is the working space of one ShouldRateLimit.
+type call struct {
+	matches []match    // one for each descriptor
+	counts  []count    // one for each key in the store
+	ops     []store.Op // the step for each count, which holds its result
+	// allStated means that every limited descriptor states its own cost. Envoy's report
+	// of costs after a response has that shape, and nothing else marks it.
+	allStated bool
+	refused   bool
+	outcome   store.Outcome
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func (c *call) release() {
+	clear(c.matches)
+	clear(c.ops)
+	*c = call{matches: c.matches[:0], counts: c.counts[:0], ops: c.ops[:0]}
+	calls.Put(c)
+}
+
+// match is what a descriptor came to. Without a counter, no limit applies.
+type match struct {
+	*counter
+	key   string
+	count int // its place in call.counts
+}
+
+// count is the sum of the descriptors that share a limit and a key.
+type count struct {
+	*counter
+	cost   int64 // below zero for negative hits
+	stated bool  // a descriptor stated the cost itself
+	over   bool
+}
+
+func (c *count) enforced() bool { return !c.shadow && !c.quota }
+
+// neverFits holds for a cost that no wait would admit.
+func (c *count) neverFits() bool { return c.cost > c.capacity }
+
+// read matches a request's descriptors. It changes nothing in the store.
+func (c *call) read(from *catalog, request *rls.RateLimitRequest) error {
+	descriptors := request.GetDescriptors()
+	if err := validate(request); err != nil {
+		return err
+	}
+	c.matches = append(c.matches, make([]match, len(descriptors))...)
+	domain := from.domains[request.GetDomain()]
+	if domain == nil {
+		return nil
+	}
+	var replaced []string
+	for i, descriptor := range descriptors {
+		counter, key, err := from.find(domain, descriptor)
+		if err != nil {
+			return err
+		}
+		if c.matches[i] = (match{counter: counter, key: key}); counter != nil {
+			replaced = append(replaced, counter.replaces...)
+		}
+	}
+	c.allStated = true
+	for i := range c.matches {
+		switch m := &c.matches[i]; {
+		case m.counter == nil || m.unlimited:
+		case slices.Contains(replaced, m.name):
+			m.counter = nil
+		default:
+			c.add(m, descriptors[i], request.GetHitsAddend())
+		}
+	}
+	return nil
+}
+
+func validate(request *rls.RateLimitRequest) error {
+	switch n := len(request.GetDescriptors()); {
+	case request.GetDomain() == "":
+		return invalid("the domain must not be empty: name the domain of a descriptor file")
+	case n == 0 || n > store.MaxOps:
+		return invalid("the call has %d descriptors: send from 1 to %d", n, store.MaxOps)
+	}
+	for i, descriptor := range request.GetDescriptors() {
+		if cost := descriptor.GetHitsAddend().GetValue(); cost > algo.MaxCount {
+			return invalid("descriptor %d has a hits_addend of %d: the most is %d", i+1, cost, algo.MaxCount)
+		}
+		if n := len(descriptor.GetEntries()); n > maxDepth {
+			return invalid("descriptor %d has %d entries: the most is %d", i+1, n, maxDepth)
+		}
+	}
+	return nil
+}
+
+func (c *call) add(m *match, descriptor *common.RateLimitDescriptor, requestCost uint32) {
+	cost, stated := int64(max(requestCost, 1)), descriptor.GetHitsAddend() != nil
+	if stated {
+		cost = int64(descriptor.GetHitsAddend().GetValue())
+	}
+	if descriptor.GetIsNegativeHits() {
+		cost = -cost
+	}
+	c.allStated = c.allStated && stated
+
+	for m.count = 0; m.count < len(c.counts); m.count++ {
+		if same := &c.counts[m.count]; same.table == m.table && c.ops[m.count].Key == m.key {
+			same.cost, same.stated = same.cost+cost, same.stated || stated
+			if m.capacity < same.capacity { // an override
+				same.counter = m.counter
+			}
+			return
+		}
+	}
+	c.counts = append(c.counts, count{counter: m.counter, cost: cost, stated: stated})
+	c.ops = append(c.ops, store.Op{Key: m.key})
+}
+
+// owed reports whether a cost is recorded even though it is over its limit, or the call
+// is refused. A cost that was learnt after the response has been incurred either way.
+func (c *call) owed(n *count) bool {
+	switch {
+	case n.cost <= 0:
+		return n.cost < 0
+	case n.charged != inferred:
+		return n.charged == afterResponse
+	case !n.over:
+		return c.allStated && n.cost > 1
+	}
+	// A fixed window counts the hit that overflows it, as envoyproxy/ratelimit does, and
+	// ends no later for that. The other algorithms would make a refused caller wait longer.
+	return n.rule.Kind == algo.Fixed || n.stated && n.cost > 1
+}
+
+// decide takes one batch where the call is admitted or has one count, and otherwise two.
+func (c *call) decide(ctx context.Context) (err error) {
+	c.plan()
+	if c.outcome, err = store.Apply(ctx, c.ops); err != nil {
+		return err
+	}
+	quotas, quotasOver := 0, 0
+	for i := range c.counts {
+		n := &c.counts[i]
+		n.over = !c.ops[i].Allowed || n.neverFits()
+		c.refused = c.refused || n.over && n.enforced()
+		if n.quota {
+			quotas++
+			if n.over && !n.shadow {
+				quotasOver++
+			}
+		}
+	}
+	c.refused = c.refused || quotas > 0 && quotasOver == quotas
+	return c.settle(ctx)
+}
+
+func (c *call) plan() {
+	doomed := slices.ContainsFunc(c.counts, func(n count) bool { return n.enforced() && n.neverFits() })
+	for i, n := range c.counts {
+		op := &c.ops[i]
+		op.Limit, op.Cost = n.stored, min(max(n.cost, -n.cost), algo.MaxCount)
+		n.over = true // in this copy, to ask what would be owed then
+		switch {
+		case n.cost < 0:
+			op.Verb = store.Credit
+		case len(c.counts) == 1 && c.owed(&n):
+			op.Verb = store.Charge
+		case doomed || n.neverFits():
+			op.Verb, op.Cost = store.Peek, min(op.Cost, n.rule.Capacity)
+		case n.enforced():
+			op.Verb = store.Take
+		default:
+			op.Verb = store.Try
+		}
+	}
+}
+
+// settle records what is owed and has not been, and gives back what a call spent that
+// only its quotas refused: a batch has no gate for "one of these must fit".
+func (c *call) settle(ctx context.Context) error {
+	var ops []store.Op
+	var places []int
+	for i := range c.counts {
+		n, op := &c.counts[i], c.ops[i]
+		done := c.outcome.Admitted && (op.Verb == store.Charge || op.Verb == store.Credit || op.Verb.Spends() && op.Allowed)
+		switch owed := c.owed(n); {
+		case owed && !done && n.cost < 0:
+		case owed && !done:
+			op.Verb, op.Cost = store.Charge, min(n.cost, algo.MaxCount)
+		case !owed && done && c.refused && n.cost > 0:
+			op.Verb = store.Refund
+		default:
+			continue
+		}
+		ops, places = append(ops, op), append(places, i)
+	}
+	if _, err := store.Apply(ctx, ops); err != nil {
+		return err
+	}
+	for i, place := range places {
+		c.ops[place] = ops[i]
+	}
+	return nil
+}
