@@ -1,0 +1,135 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/rueidis"
+)
+
+// connectTimeout bounds a new connection, with its handshake and first answer.
+const connectTimeout = 3 * time.Second
+
+// tune sets what a URL does not choose.
+func tune(option *rueidis.ClientOption, s settings) {
+	option.DisableCache, option.DisableRetry = true, true
+	// One connection whose reader is always at work notices at once that Redis has
+	// gone, so the first decision after a restart is not written to a dead socket.
+	option.PipelineMultiplex, option.AlwaysPipelining = -1, true
+	option.ReadBufferEachConn, option.WriteBufferEachConn = 64<<10, 64<<10
+	option.Dialer.Timeout = max(connectTimeout, s.timeout)
+	option.ConnWriteTimeout = max(connectTimeout, 2*s.timeout)
+	option.ClusterOption.ShardsRefreshInterval = time.Second
+	option.Sentinel.TopologyRefreshInterval = time.Second
+	option.Sentinel.Dialer = option.Dialer
+	if s.tls != nil {
+		option.TLSConfig = s.tls
+	}
+	if option.TLSConfig != nil {
+		option.Sentinel.TLSConfig = option.TLSConfig.Clone()
+		if s.tls == nil {
+			option.Sentinel.TLSConfig.ServerName = "" // each sentinel has its own
+		}
+	}
+}
+
+// dial is rueidis.NewClient under a context.
+func dial(ctx context.Context, option rueidis.ClientOption) (rueidis.Client, error) {
+	type result struct {
+		client rueidis.Client
+		err    error
+	}
+	dialed := make(chan result)
+	go func() {
+		client, err := rueidis.NewClient(option)
+		select {
+		case dialed <- result{client, err}:
+		case <-ctx.Done():
+			if err == nil {
+				client.Close()
+			}
+		}
+	}()
+	select {
+	case r := <-dialed:
+		return r.client, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// probe runs the script with nothing to decide, on the node that serves a tag.
+func (s *Store) probe(ctx context.Context, client rueidis.Client, tag int, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	c := newCall(1)
+	c.plainKeys = append(c.plainKeys, s.probeKey(tag))
+	_, err := c.send(ctx, client, nil)
+	return err
+}
+
+// warnOfEviction names each node that may drop keys, and with them their usage. A
+// user who may not run INFO gets no warning.
+func (s *Store) warnOfEviction(ctx context.Context, client rueidis.Client) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	for addr, node := range client.Nodes() {
+		info, _ := node.Do(ctx, node.B().Info().Section("memory").Build()).ToString()
+		_, rest, _ := strings.Cut(info, "maxmemory_policy:")
+		if policy, _, _ := strings.Cut(rest, "\r"); policy != "" && policy != "noeviction" {
+			s.logger.Warn("Redis may evict keys, and an evicted key regains its allowance: set maxmemory-policy to noeviction",
+				"address", addr, "maxmemory-policy", policy)
+		}
+	}
+}
+
+// passingRefusals start the errors of a Redis that is set up rightly but cannot serve now.
+var passingRefusals = []string{
+	"LOADING", "BUSY", "OOM", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "max number of clients",
+}
+
+// mistake explains an error that waiting will not mend, and returns nil for any other.
+func mistake(err error) error {
+	var (
+		refusal    *rueidis.RedisError
+		unverified *tls.CertificateVerificationError
+		notTLS     tls.RecordHeaderError
+		network    *net.OpError
+		advice     string
+	)
+	text := err.Error()
+	starts := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
+	switch {
+	case rueidis.IsRedisNil(err) || starts("No such master"):
+		return errors.New("the sentinels know no master by that name: check master_set")
+	case errors.As(err, &unverified):
+		advice = "name its authority's certificate with ca_file"
+	case errors.As(err, &network) && network.Op == "remote error":
+		advice = "name a client certificate with cert_file and key_file"
+	case errors.As(err, &notTLS) || strings.Contains(text, "unknown message type"):
+		advice = "check that the port is Redis's, and use rediss:// only for TLS"
+	case !errors.As(err, &refusal) || slices.ContainsFunc(passingRefusals, starts):
+		return nil
+	case starts("WRONGPASS") || starts("NOAUTH"):
+		advice = "check the user and password, as in redis://user:password@host:6379"
+	case starts("NOPERM") || strings.Contains(text, "can't run this command"):
+		advice = "the user needs the prefix's keys, and +@scripting +@connection +time +mget +set +del +getrange +setrange +expireat"
+	default:
+		advice = "check the URL, and that this is Redis 7 or later, or Valkey"
+	}
+	return fmt.Errorf("%w (%s)", withoutArguments(err), advice)
+}
+
+// withoutArguments cuts off Redis's echo of an unknown command, which may be AUTH.
+func withoutArguments(err error) error {
+	if text, _, echoes := strings.Cut(err.Error(), ", with args beginning with"); echoes {
+		return errors.New(text)
+	}
+	return err
+}

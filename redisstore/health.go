@@ -1,0 +1,128 @@
+package redisstore
+
+import (
+	"context"
+	"time"
+
+	"github.com/redis/rueidis"
+)
+
+// The pause before each probe doubles between these.
+const firstPause, longestPause = 10 * time.Millisecond, 500 * time.Millisecond
+
+// Health is the state of a store, and its totals since it was opened.
+type Health struct {
+	// Address lists the URL's hosts, without credentials.
+	Address string
+	Outage  Outage
+	// Up is false while any part of Redis is out; Err is then the latest cause.
+	// Since is when Up last changed.
+	Up    bool
+	Err   error
+	Since time.Time
+	// Outages counts the times that Up became false, and Degraded the decisions
+	// left to the outage policy.
+	Outages, Degraded uint64
+	// Calls counts the script calls answered, and Decisions the decisions in them.
+	Calls, Decisions uint64
+}
+
+// Health describes the store without asking Redis.
+func (s *Store) Health() Health {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return Health{
+		Address: s.address, Outage: s.outage,
+		Up: s.lanesOut == 0, Err: s.cause, Since: s.since,
+		Outages: s.outages, Degraded: s.degraded.Load(),
+		Calls: s.calls.Load(), Decisions: s.decisions.Load(),
+	}
+}
+
+// fail notes that a lane's breaker has opened, and starts to mend it.
+func (s *Store) fail(l *lane, cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return
+	}
+	s.cause = withoutArguments(cause)
+	if s.lanesOut++; s.lanesOut == 1 {
+		s.since = time.Now()
+		s.outages++
+		s.logger.Error("Redis is out, so the outage policy decides", "address", s.address, "policy", s.outage.String(), "error", s.cause)
+	}
+	s.menders.Go(func() { s.mend(l) })
+}
+
+// mend probes until Redis answers in time, or the store is closed.
+func (s *Store) mend(l *lane) {
+	explained := false
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		select {
+		case <-time.After(pause):
+		case <-s.life.Done():
+			return
+		}
+		err := s.revive(s.life, l, s.timeout)
+		s.mu.Lock()
+		if err == nil {
+			if s.lanesOut--; s.lanesOut == 0 {
+				s.logger.Info("Redis is back, and limits are shared again", "address", s.address, "after", time.Since(s.since).Round(time.Millisecond))
+				s.since, s.cause = time.Now(), nil
+			}
+			s.mu.Unlock()
+			return
+		}
+		if cause := mistake(err); cause != nil && !explained {
+			s.cause, explained = cause, true
+			s.logger.Error("Redis answers, but cannot be used", "address", s.address, "error", cause)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// revive closes a lane's breaker if a probe passes. Where it can, it connects afresh:
+// the old socket may be half open, or lead to a master that has been demoted. A
+// cluster's client follows its nodes by itself, and other lanes are using it.
+func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (err error) {
+	s.mu.Lock()
+	old := s.client
+	s.mu.Unlock()
+	client := old
+	if s.dial != nil && (old == nil || old.Mode() != rueidis.ClientModeCluster) {
+		if client, err = s.dial(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.probe(ctx, client, l.tag, patience); err != nil {
+		// A cluster's other masters may be well, so its client is kept.
+		if client != old && (client.Mode() != rueidis.ClientModeCluster || mistake(err) != nil) {
+			s.menders.Go(client.Close)
+			return err
+		}
+		s.adopt(client, l)
+		return err
+	}
+	s.adopt(client, l)
+	s.checkEviction.Do(func() { s.warnOfEviction(ctx, client) })
+	l.use(client)
+	return nil
+}
+
+// adopt makes a client the store's own. The first of a cluster adds the other lanes.
+func (s *Store) adopt(client rueidis.Client, first *lane) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old := s.client; old != nil && old != client {
+		s.menders.Go(old.Close)
+	}
+	s.client = client
+	if client.Mode() == rueidis.ClientModeCluster && len(*s.lanes.Load()) == 1 {
+		lanes := []*lane{first}
+		for tag := 1; tag < len(tags); tag++ {
+			lanes = append(lanes, newLane(s, tag, client))
+		}
+		s.lanes.Store(&lanes)
+	}
+}

@@ -1,0 +1,195 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/weir/weir/internal/store"
+)
+
+const (
+	// callOps is the most steps in a call of several batches. It bounds how long
+	// one script holds Redis up.
+	callOps = 128
+	// With steadyCalls in flight, Redis works on one while the other's callers are
+	// served. Beyond them, up to maxCalls, only a full call or an old one is sent.
+	steadyCalls, maxCalls = 2, 16
+	// maxQueued bounds the calls that wait to be sent.
+	maxQueued = 1024
+	// timeoutTicks is the number of the watchdog's ticks in the timeout.
+	timeoutTicks = 10
+)
+
+var (
+	errOut        = errors.New("the breaker is open")
+	errResharding = errors.New("the keys are on two nodes")
+	errClosed     = fmt.Errorf("%w: it has been closed", store.ErrUnavailable)
+	errOverloaded = fmt.Errorf("%w: too many decisions are waiting for Redis", store.ErrUnavailable)
+)
+
+// lane gathers concurrent batches into calls, and has a breaker. A store has one
+// lane, or on a cluster one for each tag, so that a dead master stops only its keys.
+type lane struct {
+	store *Store
+	tag   int
+
+	mu       sync.Mutex
+	client   rueidis.Client // nil while the breaker is open
+	queue    []*call
+	flying   []*call
+	open     *call           // the last of the queue, if it takes more batches
+	known    map[string]byte // the keys of the open call
+	lastOps  int             // the size of the last call sent
+	watchdog *time.Timer     // nil while the lane is idle
+}
+
+func newLane(s *Store, tag int, client rueidis.Client) *lane {
+	return &lane{store: s, tag: tag, client: client, known: map[string]byte{}}
+}
+
+// run has Redis decide a batch. It returns errOut if the outage policy must instead.
+func (l *lane) run(ctx context.Context, b batch) (store.Outcome, error) {
+	c, at, err := l.join(b)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	if cancelled := ctx.Done(); cancelled == nil {
+		<-c.done
+	} else {
+		select {
+		case <-c.done:
+		case <-cancelled:
+			return store.Outcome{}, ctx.Err()
+		}
+	}
+	if c.err != nil {
+		return store.Outcome{}, c.err
+	}
+	return c.settle(b, at), nil
+}
+
+func (l *lane) join(b batch) (*call, place, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.client == nil {
+		return nil, place{}, errOut
+	}
+	if l.open == nil || b.alone || l.open.ops+len(b.ops) > callOps {
+		if len(l.queue) == maxQueued {
+			return nil, place{}, errOverloaded
+		}
+		l.open = newCall(l.lastOps)
+		l.queue = append(l.queue, l.open)
+		clear(l.known)
+	}
+	c := l.open
+	at := c.add(b, l.known)
+	if b.alone || c.ops >= callOps {
+		l.open = nil
+	}
+	l.launch()
+	if l.watchdog == nil {
+		l.watchdog = time.AfterFunc(l.store.timeout/timeoutTicks, l.tick)
+	}
+	return c, at, nil
+}
+
+// launch sends the calls that are due.
+func (l *lane) launch() {
+	for len(l.queue) > 0 && len(l.flying) < maxCalls {
+		c := l.queue[0]
+		if c == l.open && c.age == 0 && len(l.flying) >= steadyCalls {
+			return
+		}
+		l.queue, l.flying = slices.Delete(l.queue, 0, 1), append(l.flying, c)
+		go l.fly(c, l.client, l.lastOps > 1)
+	}
+}
+
+// fly sends a call. It goes by no caller's context, since the call is shared.
+func (l *lane) fly(c *call, client rueidis.Client, crowded bool) {
+	if crowded {
+		runtime.Gosched() // lets callers that are ready to run join the call
+	}
+	l.mu.Lock()
+	if l.open == c {
+		l.open = nil
+	}
+	l.lastOps = c.ops
+	l.mu.Unlock()
+
+	answer, err := c.send(context.Background(), client, l.store.clock)
+	if refusal, ok := rueidis.IsRedisErr(err); ok && refusal.IsTryAgain() {
+		err = errResharding
+	}
+
+	l.mu.Lock()
+	i := slices.Index(l.flying, c)
+	switch {
+	case i < 0: // the breaker has answered its callers
+	case err != nil && !errors.Is(err, errResharding):
+		l.trip(err)
+	default:
+		l.flying = slices.Delete(l.flying, i, i+1)
+		l.launch()
+		c.reply, c.err = answer, err
+		l.store.calls.Add(1)
+		l.store.decisions.Add(uint64(c.batches))
+		defer close(c.done)
+	}
+	l.mu.Unlock()
+}
+
+// tick ages the calls. The timeout is counted in ticks, each of which first waits its
+// turn behind every runnable goroutine: time in which this process was too busy to
+// read a reply is not held against Redis.
+func (l *lane) tick() {
+	runtime.Gosched()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range l.flying {
+		if c.age++; c.age >= timeoutTicks {
+			l.trip(fmt.Errorf("no answer within %s", l.store.timeout))
+			break
+		}
+	}
+	if len(l.flying) == 0 {
+		l.watchdog = nil
+		return
+	}
+	for _, c := range l.queue {
+		c.age = 1
+	}
+	l.launch()
+	l.watchdog.Reset(l.store.timeout / timeoutTicks)
+}
+
+// trip opens the breaker.
+func (l *lane) trip(cause error) {
+	l.store.fail(l, cause)
+	l.abandon()
+}
+
+// abandon leaves every caller, now and later, to the outage policy.
+func (l *lane) abandon() {
+	for _, c := range slices.Concat(l.flying, l.queue) {
+		c.err = errOut
+		close(c.done)
+	}
+	l.client, l.flying, l.queue, l.open = nil, nil, nil, nil
+}
+
+// use closes the breaker, or with nil opens it for good.
+func (l *lane) use(client rueidis.Client) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.abandon()
+	l.client = client
+}

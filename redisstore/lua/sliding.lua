@@ -1,0 +1,219 @@
+-- A log is one string: its entries, oldest first, then a trailer. An entry is a time and
+-- the running sum of the costs before it, so bisection finds both what has expired and
+-- when a cost will fit. A decision reads the string's end, and overwrites the trailer
+-- with its hit and a new trailer. Expired entries stay until they are worth a rewrite.
+--
+-- The trailer: the letter L, the life, the window, the place of the oldest live entry,
+-- the number of entries, a copy of that oldest entry, the running sum, and the time
+-- that the key's TTL covers.
+local ENTRY, ENTRY_SIZE, TRAILER, TRAILER_SIZE = '<I7I6', 13, '<BI4I7I2I2I7I6I6I7', 42
+local NEWEST_AND_TRAILER, LOG_LETTER, SUM_WRAP = '<I7I6BI4I7I2I2I7I6I6I7', 76, 2 ^ 48
+local MAX_HITS, READ_SIZE, READ_FROM, BLOCK = 1024, 107, '-107', 8
+
+--- Makes a step on a sliding log.
+---@param text string
+---@return Step
+local function sliding(text)
+  local verb, cost, receiptLife, window, limit, cell, receiptAt = unpackBytes('<xBI8I4I8I8I8I8', text)
+  local gates, spends = verb <= NEED, cost > 0 and (verb == TAKE or verb == TRY or verb == CHARGE)
+
+  -- The log at hand. Its live entries are from first up to count, and tail is its end.
+  local k, tail, life, first, count, oldest, base, newest, beforeNewest, sum, covered
+  local block, blockFirst
+
+  --- Returns the bytes of the entries from one place up to another.
+  local function slice(from, to)
+    local tailFirst = count - (#tail - TRAILER_SIZE) / ENTRY_SIZE
+    if from >= to then
+      return ''
+    elseif from >= tailFirst then
+      return tail:sub((from - tailFirst) * ENTRY_SIZE + 1, (to - tailFirst) * ENTRY_SIZE)
+    end
+    return call('GETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), decimal(to * ENTRY_SIZE - 1))
+  end
+
+  --- Returns an entry's time and the sum before it. In a log that someone has cut
+  --- short, the newest entry stands in for those missing.
+  local function entry(i)
+    if not block or i < blockFirst or i >= blockFirst + BLOCK then
+      block, blockFirst = slice(i, i + BLOCK < count and i + BLOCK or count), i
+    end
+    local offset = (i - blockFirst) * ENTRY_SIZE
+    if offset + ENTRY_SIZE > #block then
+      return newest, beforeNewest
+    end
+    return unpackBytes(ENTRY, block, offset + 1)
+  end
+
+  --- Returns the first place after the oldest with a time of at least `time` and at least
+  --- `total` before it, or else count. It is usually near, so the strides start small.
+  local function find(time, total)
+    local low, high, stride = first + 1, count, 0
+    while low < high do
+      local half = (high - low - (high - low) % 2) / 2
+      local i = low + (stride < half and stride or half)
+      local at, before = entry(i)
+      if at >= time and (before - base) % SUM_WRAP >= total then
+        high = i
+      else
+        low, stride = i + 1, 2 * stride + 1
+      end
+    end
+    return low
+  end
+
+  local function sameCell(earlier, later)
+    local gap = later - earlier
+    return gap <= 0 or gap < cell and gap <= later % cell
+  end
+
+  local function clear()
+    life, first, count, oldest, base, newest, beforeNewest, sum = 0, 0, 0, now, 0, now - window, 0, 0
+  end
+
+  --- Reads the log and forgets what has expired. Returns whether it had another window.
+  local function load()
+    tail, block = held[k] or redis.pcall('GETRANGE', KEYS[k], READ_FROM, '-1'), nil
+    if #tail < ENTRY_SIZE + TRAILER_SIZE then -- an error has no length
+      tail = ''
+      return clear()
+    end
+    held[k] = tail
+    local letter, oldWindow
+    newest, beforeNewest, letter, life, oldWindow, first, count, oldest, base, sum, covered =
+      unpackBytes(NEWEST_AND_TRAILER, tail, #tail - ENTRY_SIZE - TRAILER_SIZE + 1)
+    if letter ~= LOG_LETTER or first >= count or newest > MAX_TIME or (sum - base) % SUM_WRAP > MAX_USED then
+      return clear()
+    end
+    local cutoff = now - (oldWindow < window and oldWindow or window)
+    if newest <= cutoff then
+      clear()
+    elseif oldest <= cutoff then
+      first = find(cutoff + 1, 0)
+      oldest, base = entry(first)
+    end
+    return oldWindow ~= window
+  end
+
+  --- Replaces the entries from one place on with others.
+  local function save(from, entries)
+    local ends, newCount = newest + window, from + #entries / ENTRY_SIZE
+    if newCount == first then
+      clear()
+      held[k], unsaved[k] = '', now
+    elseif count == 0 or newCount < count or #tail == count * ENTRY_SIZE + TRAILER_SIZE or 2 * first > count - first + BLOCK then
+      local value = slice(first, from) .. entries
+        .. pack(TRAILER, LOG_LETTER, life, window, 0, newCount - first, oldest, base, sum, ends)
+      if #value <= READ_SIZE then
+        held[k], unsaved[k] = value, ends
+      else
+        call('SET', KEYS[k], value, 'EXAT', expiry(ends))
+        held[k], unsaved[k] = value:sub(-READ_SIZE), nil
+      end
+      first, count = 0, newCount - first
+    else
+      if ends > covered then -- an eighth of a window more spares most hits this command
+        covered = ends + (window - window % 8) / 8
+        call('EXPIREAT', KEYS[k], expiry(covered))
+      end
+      local value = entries .. pack(TRAILER, LOG_LETTER, life, window, first, newCount, oldest, base, sum, covered)
+      call('SETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), value)
+      held[k], count = value, newCount
+    end
+    tail, block = held[k], nil
+  end
+
+  local function add(total)
+    local added, place = cost < MAX_USED - total and cost or MAX_USED - total, count
+    if count == 0 then
+      life, newest = newLife(), now
+    elseif added == 0 or count - first >= MAX_HITS or sameCell(newest, now) then
+      place, newest = count - 1, newest > now and newest or now
+      if place == first then
+        oldest = newest
+      end
+    else
+      newest, beforeNewest = now, sum
+    end
+    sum = (sum + added) % SUM_WRAP
+    save(place, pack(ENTRY, newest, beforeNewest))
+  end
+
+  --- Saves a log that has lost cost, and so ends with the entry at a place.
+  local function saveUpTo(last)
+    newest, beforeNewest = entry(last)
+    save(last, pack(ENTRY, newest, beforeNewest))
+  end
+
+  local function credit(total)
+    if total <= cost then
+      return save(first, '')
+    end
+    sum = (sum - cost) % SUM_WRAP
+    saveUpTo(find(0, total - cost) - 1)
+  end
+
+  --- Returns whether the log held the charge.
+  local function refund()
+    local place = oldest >= receiptAt and first or find(receiptAt, 0)
+    if place == count or receiptAt <= now - window then
+      return false
+    end
+    local at, before = entry(place)
+    if not sameCell(receiptAt, at) then
+      return false
+    end
+    local has = ((place + 1 < count and select(2, entry(place + 1)) or sum) - before) % SUM_WRAP
+    local taken, entries = math.min(cost, has), {}
+    if taken < has then
+      entries[1] = pack(ENTRY, at, before)
+    end
+    for i = place + 1, count - 1 do
+      at, before = entry(i)
+      entries[#entries + 1] = pack(ENTRY, at, (before - taken) % SUM_WRAP)
+    end
+    sum = (sum - taken) % SUM_WRAP
+    if #entries == 0 and place > first then
+      saveUpTo(place - 1)
+      return true
+    end
+    if #entries > 0 and place == first then
+      oldest = unpackBytes(ENTRY, entries[1])
+    end
+    save(place, table.concat(entries))
+    return true
+  end
+
+  return function(place, admitted)
+    k = plainKeys + place
+    local adopts = load()
+    local total = (sum - base) % SUM_WRAP
+    local allowed = verb > CHARGE or total + cost <= limit
+    if admitted == nil then
+      return allowed
+    end
+
+    admitted = admitted and (allowed or not gates)
+    if admitted and spends and (allowed or verb == CHARGE) then
+      add(total)
+    elseif admitted and verb == RESET then
+      save(first, '')
+    elseif admitted and verb == CREDIT then
+      credit(total)
+    elseif not (admitted and verb == REFUND and receiptLife == life and refund()) and adopts and verb ~= PEEK then
+      if count == 0 then
+        save(0, '')
+      else
+        saveUpTo(count - 1)
+      end
+    end
+
+    -- The reply has the time of the hit whose expiry makes room for store.Op.Awaited.
+    total = (sum - base) % SUM_WRAP
+    local excess = total - limit + ((allowed or verb > PEEK) and 1 or cost)
+    local awaited = excess > 1 and count > 0 and entry(find(0, excess) - 1) or oldest
+    partCount = partCount + 1
+    parts[partCount] = pack('<BI4I8I8I8', allowed and 1 or 0, life, newest + window, total, awaited)
+    return admitted
+  end
+end

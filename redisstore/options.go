@@ -1,0 +1,88 @@
+package redisstore
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+)
+
+// Outage says who decides while Redis cannot.
+type Outage uint8
+
+// The outage policies.
+const (
+	// Local applies the same limits in each process. Its counts outlast the outage,
+	// so a Redis that comes and goes grants no fresh allowance each time.
+	Local Outage = iota
+	// Allow admits every request. Login budgets stay in force, as under Local.
+	Allow
+	// Deny fails every decision with weir.ErrUnavailable.
+	Deny
+)
+
+var outageNames = [...]string{Local: "local", Allow: "allow", Deny: "deny"}
+
+// String returns the name that ParseOutage reads.
+func (o Outage) String() string {
+	if o > Deny {
+		return fmt.Sprintf("Outage(%d)", uint8(o))
+	}
+	return outageNames[o]
+}
+
+// ParseOutage reads "local", "allow" or "deny". The empty name is Local.
+func ParseOutage(name string) (Outage, error) {
+	for outage, known := range outageNames {
+		if strings.EqualFold(cmp.Or(strings.TrimSpace(name), "local"), known) {
+			return Outage(outage), nil
+		}
+	}
+	return Local, fmt.Errorf("unknown outage policy %q: use local, allow or deny", name)
+}
+
+// Option changes a default of Open or New.
+type Option func(*settings)
+
+type settings struct {
+	prefix  string
+	timeout time.Duration
+	outage  Outage
+	logger  *slog.Logger
+	tls     *tls.Config
+}
+
+// WithPrefix starts every key with prefix instead of "weir:". Stores with different
+// prefixes share nothing.
+func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
+
+// WithTimeout sets how long Redis may take to answer before it counts as out. The
+// default is 250 ms.
+func WithTimeout(timeout time.Duration) Option { return func(s *settings) { s.timeout = timeout } }
+
+// WithOutage sets the outage policy. The default is Local.
+func WithOutage(outage Outage) Option { return func(s *settings) { s.outage = outage } }
+
+// WithLogger sends the news of outages to logger instead of slog.Default.
+func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
+
+// WithTLS makes Open connect with config, in place of what the URL says about TLS.
+func WithTLS(config *tls.Config) Option { return func(s *settings) { s.tls = config } }
+
+func newSettings(options []Option) (settings, error) {
+	s := settings{prefix: "weir:", timeout: 250 * time.Millisecond}
+	for _, option := range options {
+		option(&s)
+	}
+	s.logger = cmp.Or(s.logger, slog.Default())
+	switch {
+	case strings.ContainsAny(s.prefix, "{}"):
+		return s, fmt.Errorf("key prefix %q: braces would choose a cluster's slots; use a prefix such as \"weir:\"", s.prefix)
+	case s.timeout < time.Millisecond || s.timeout > time.Hour:
+		return s, fmt.Errorf("store timeout %s: use from a millisecond to an hour, such as 250ms", s.timeout)
+	}
+	_, err := ParseOutage(s.outage.String())
+	return s, err
+}

@@ -1,0 +1,177 @@
+// Package redisstore shares limits between servers through Redis or Valkey: one node,
+// a Sentinel set or a cluster.
+//
+//	store, err := redisstore.Open(ctx, "redis://127.0.0.1:6379")
+//	limiter, err := weir.New("api", weir.SlidingWindow(100, time.Minute), weir.WithStore(store))
+//
+// Decisions are as exact as in memory, and go by Redis's clock. Each takes one round
+// trip, which concurrent callers share. While Redis is out, an [Outage] policy decides.
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/memory"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/storeclock"
+)
+
+// Store is a weir.Store on Redis. It is safe for concurrent use.
+type Store struct {
+	settings
+	address string
+	dial    func(context.Context) (rueidis.Client, error) // nil with the caller's own client
+	clock   storeclock.Clock                              // nil except in tests
+	lanes   atomic.Pointer[[]*lane]
+
+	local *memory.Store
+	veto  store.Op // a gate of local that never passes
+
+	life          context.Context
+	end           context.CancelFunc
+	menders       sync.WaitGroup
+	checkEviction sync.Once
+
+	calls, decisions, degraded atomic.Uint64
+
+	mu       sync.Mutex // taken after a lane's
+	client   rueidis.Client
+	lanesOut int
+	cause    error
+	since    time.Time
+	outages  uint64
+}
+
+// Open connects to the Redis that a URL names:
+//
+//	redis://user:password@host:6379/0            one node, or any node of a cluster
+//	rediss://host:6380?ca_file=ca.pem            TLS
+//	redis://a:26379?addr=b:26379&master_set=main sentinels
+//	unix:///run/redis.sock
+//
+// A bad URL, password or certificate is an error. A Redis that is down is not: the
+// store starts under its outage policy, and connects when it can. The context bounds
+// only Open itself.
+func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
+	option, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newStore(ctx, option.InitAddress, options)
+	if err != nil {
+		return nil, err
+	}
+	tune(&option, s.settings)
+	s.dial = func(ctx context.Context) (rueidis.Client, error) { return dial(ctx, option) }
+	return s.start(ctx)
+}
+
+// New is Open for a client of the caller's, which Close leaves open. The client must
+// not set ConnLifetime, with which it may send a script twice.
+func New(ctx context.Context, client rueidis.Client, options ...Option) (*Store, error) {
+	if client == nil {
+		return nil, errors.New("the Redis client is nil: pass one from rueidis.NewClient, or use Open")
+	}
+	s, err := newStore(ctx, slices.Sorted(maps.Keys(client.Nodes())), options)
+	if err != nil {
+		return nil, err
+	}
+	s.client = client
+	return s.start(ctx)
+}
+
+func newStore(ctx context.Context, addresses []string, options []Option) (*Store, error) {
+	chosen, err := newSettings(options)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{settings: chosen, address: strings.Join(addresses, ","), clock: storeclock.From(ctx), since: time.Now()}
+	s.local = memory.New(memory.Options{Clock: s.clock, Logger: s.logger})
+	// A batch may span memory stores, and in one of its own the name clashes with nobody's.
+	vetoes, err := memory.New(memory.Options{}).Bind(store.Spec{Name: "veto", Rule: algo.RecordRule})
+	if err != nil {
+		return nil, err
+	}
+	s.veto = store.Op{Limit: vetoes, Verb: store.Swap, Old: "never written"}
+	s.lanes.Store(&[]*lane{newLane(s, 0, nil)})
+	s.life, s.end = context.WithCancel(context.Background())
+	return s, nil
+}
+
+func (s *Store) start(ctx context.Context) (*Store, error) {
+	first := (*s.lanes.Load())[0]
+	err := s.revive(ctx, first, max(connectTimeout, s.timeout))
+	if err == nil {
+		return s, nil
+	}
+	if fatal := mistake(err); fatal != nil || errors.Is(ctx.Err(), context.Canceled) {
+		s.Close()
+		return nil, fmt.Errorf("store at %s: %w", s.address, errors.Join(fatal, ctx.Err()))
+	}
+	s.fail(first, err)
+	return s, nil
+}
+
+// Close ends the store's connections. Decisions then fail with weir.ErrUnavailable.
+// It always returns nil.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.menders.Wait()
+	for _, l := range *s.lanes.Load() {
+		l.use(nil)
+	}
+	if s.dial != nil && s.client != nil {
+		s.client.Close()
+	}
+	return nil
+}
+
+type handle struct {
+	id    string
+	local *store.Limit
+}
+
+// Bind is for package weir, which calls it for each limiter.
+func (s *Store) Bind(spec store.Spec) (*store.Limit, error) {
+	local, err := s.local.Bind(spec)
+	if err != nil {
+		return nil, err
+	}
+	return &store.Limit{Spec: spec, Store: s, Handle: &handle{limitID(spec), local}}, nil
+}
+
+// Run is for package weir, which calls it for each decision.
+func (s *Store) Run(ctx context.Context, ops []store.Op) (store.Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return store.Outcome{}, err
+	}
+	lanes := *s.lanes.Load()
+	keys, oneLane := make([]key, 0, 4), true
+	for i := range ops {
+		if ops[i].Limit.Store != s {
+			return store.Outcome{}, store.ErrMixedStores
+		}
+		keys = append(keys, s.keyOf(ops[i].Limit.Handle.(*handle).id, ops[i].Key))
+		oneLane = oneLane && (len(lanes) == 1 || keys[i].tag == keys[0].tag)
+	}
+	if oneLane {
+		outcome, err := s.decide(ctx, lanes[keys[0].tag%len(lanes)], batch{ops: ops, keys: keys})
+		if !errors.Is(err, errResharding) {
+			return outcome, err
+		}
+	}
+	return s.runSpread(ctx, ops, keys)
+}
