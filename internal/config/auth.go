@@ -44,6 +44,7 @@ type APIKey struct {
 type JWT struct {
 	Secret  string
 	JWKS    []byte // a file's contents
+	JWKSAt  Position
 	JWKSURL string
 
 	Issuer, Audience     string
@@ -146,7 +147,7 @@ func (j *JWT) readJWKS(n node) {
 	}
 	if !strings.Contains(source, "://") {
 		_, data, _ := n.file()
-		j.JWKS = []byte(decodeText(data))
+		j.JWKS, j.JWKSAt = []byte(decodeText(data)), n.position()
 		return
 	}
 	u, err := url.Parse(source)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -45,6 +46,17 @@ func (e *Envoy) read(n node) {
 		e.Descriptors, e.DescriptorsAt = n.doc.resolve(e.Descriptors), n.position()
 	}}, "descriptors: ./descriptors")
 	e.requireCredential(n)
+}
+
+func (s *Settings) readAdmin(n node) {
+	if s.Admin.read(n, fields{}); s.Admin.TLS != nil && s.Admin.TLS.ClientCAs != nil {
+		n.fail("the admin listener takes no client certificates", "remove client_ca; the admin token guards it")
+	}
+}
+
+// MainAddress is the address that the default state folder is named after.
+func (s *Settings) MainAddress() string {
+	return cmp.Or(s.Gateway.Listen, s.API.Listen, s.Envoy.Listen, s.Admin.Listen, DefaultListen)
 }
 
 func (l *Listener) read(n node, own fields, required ...string) {

@@ -28,22 +28,22 @@ const (
 )
 
 // Load reads a policy file. What is wrong inside the file comes as Mistakes.
-func Load(path string) (*Settings, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, data)
-}
+func Load(path string) (*Settings, error) { return load(path, (*Settings).read) }
 
 // LoadLimits reads only what decides a request's limits, so that a policy can be studied
 // on a machine without its secrets, keys and certificates.
-func LoadLimits(path string) (*Settings, error) {
+func LoadLimits(path string) (*Settings, error) { return load(path, (*Settings).readOnlyLimits) }
+
+// LoadAdmin reads only what finds a running server: its addresses and its admin listener.
+// So it works without the server's other secrets, and while the rest of the file has a mistake.
+func LoadAdmin(path string) (*Settings, error) { return load(path, (*Settings).readOnlyAdmin) }
+
+func load(path string, read func(*Settings, node)) (*Settings, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, data, (*Settings).readOnlyLimits)
+	return parse(path, data, read)
 }
 
 // Parse is Load for the contents of a file.

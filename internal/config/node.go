@@ -180,6 +180,15 @@ func (n node) fields(known fields, required ...string) map[string]node {
 	return found
 }
 
+// some reads the known fields of a mapping, and passes over any others.
+func (n node) some(known fields) {
+	n.entries(func(name string, _, value node) {
+		if read, ok := known[name]; ok {
+			read(value)
+		}
+	})
+}
+
 // withoutValue hides what follows the colon of {token:s3cret}, which YAML reads as one name.
 func withoutValue(name string) string {
 	if before, _, found := strings.Cut(name, ":"); found {

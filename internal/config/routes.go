@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -18,6 +19,12 @@ type Route struct {
 	Auth         AuthMethods   // any one of them will do; 0 for a public route
 	Timeout      time.Duration // for the upstream's response headers
 	MaxBody      int64         // 0 for no bound
+}
+
+// Name describes the route by what it matches, such as "GET example.com/api".
+func (r *Route) Name() string {
+	paths := cmp.Or(strings.Join(r.Paths, ","), "/")
+	return strings.TrimSpace(strings.Join(r.Methods, ",") + " " + strings.Join(r.Hosts, ",") + paths)
 }
 
 func (s *Settings) newRoute() Route {

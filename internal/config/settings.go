@@ -100,7 +100,7 @@ func (s *Settings) fields(later *sections) fields {
 		"listen":          keep(&later.listen),
 		"tls":             keep(&later.tls),
 		"api":             s.API.read,
-		"admin":           func(n node) { s.Admin.read(n, fields{}) },
+		"admin":           s.readAdmin,
 		"envoy":           s.Envoy.read,
 		"store":           s.Store.read,
 		"secret":          secret(&s.Secret, minSecretLength),
@@ -143,6 +143,18 @@ func (s *Settings) readOnlyLimits(root node) {
 	}
 	root.fields(known)
 	s.readLimits(later.limits)
+}
+
+func (s *Settings) readOnlyAdmin(root node) {
+	onlyAddress := func(l *Listener) func(node) {
+		return func(n node) { n.some(fields{"listen": l.readAddress}) }
+	}
+	root.some(fields{
+		"listen": s.Gateway.readAddress,
+		"api":    onlyAddress(&s.API.Listener),
+		"envoy":  onlyAddress(&s.Envoy.Listener),
+		"admin":  s.readAdmin,
+	})
 }
 
 func (s *Store) read(n node) {

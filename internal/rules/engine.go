@@ -12,9 +12,10 @@ import (
 
 // Engine is one policy, bound to a store. It is safe for concurrent use.
 type Engine struct {
-	settings *config.Settings
-	routes   index
-	hasAuth  bool
+	settings   *config.Settings
+	routes     index
+	routeNames []string
+	hasAuth    bool
 
 	limits  []*Limit
 	byName  map[string]*Limit
@@ -50,6 +51,7 @@ func New(settings *config.Settings, st store.Store, options Options) (*Engine, e
 	e.tickets.New = func() any { return &Ticket{engine: e} }
 	for i := range settings.Routes {
 		e.routes.add(i, &settings.Routes[i].Match)
+		e.routeNames = append(e.routeNames, settings.Routes[i].Name())
 		e.hasAuth = e.hasAuth || settings.Routes[i].Auth != 0
 	}
 	for i := range settings.Limits {

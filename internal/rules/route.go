@@ -43,6 +43,7 @@ func (t *Ticket) Route() (Routing, error) {
 	if routing.Auth = auth; !agreed || !routing.confine(len(best.segments)) {
 		return Routing{}, errAmbiguousPath
 	}
+	t.RouteName = t.engine.routeNames[best.id]
 	return routing, nil
 }
 

@@ -25,7 +25,7 @@ func (t *Ticket) Settle(ctx context.Context, status int, header http.Header) err
 		op := t.Ops[i]
 		reserved := op.Receipt.Cost
 		switch cost := l.finalCost(status, header, reserved); {
-		case !op.Allowed: // a shadow limit would have refused it
+		case op.Final, !op.Allowed: // the second is a shadow limit that would have refused
 		case cost > reserved:
 			charges.add(i, op, store.Charge, cost-reserved)
 		case cost < reserved:

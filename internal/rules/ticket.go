@@ -19,6 +19,7 @@ import (
 type Ticket struct {
 	Request
 	store.Outcome
+	RouteName string // empty until Route has found one
 
 	// Ops are the steps of the decision, and Limits[i] is the limit behind Ops[i].
 	Ops    []store.Op
@@ -83,15 +84,16 @@ func (t *Ticket) Plan() error {
 }
 
 func (t *Ticket) plan(l *Limit) {
+	settles := l.needs&(config.NeedsStatus|config.NeedsResponseHeader) != 0
 	for _, key := range t.keys {
 		allowance := l.AllowanceOf(key, t.Tier)
 		if allowance.Rate != nil {
-			op := store.Op{Limit: allowance.Rate, Key: key, Verb: l.Verb(), Cost: l.Cost}
+			op := store.Op{Limit: allowance.Rate, Key: key, Verb: l.Verb(), Cost: l.Cost, Final: !settles}
 			if op.Cost == 0 && !l.Shadow { // the cost comes afterwards, but there must be something left
 				op.Verb, op.Cost = store.Need, 1
 			}
 			t.Ops, t.Limits = append(t.Ops, op), append(t.Limits, l)
-			t.settles = t.settles || l.needs&(config.NeedsStatus|config.NeedsResponseHeader) != 0
+			t.settles = t.settles || settles
 		}
 		if allowance.InFlight > 0 && t.Lacks&config.NeedsEnd == 0 {
 			t.places = append(t.places, place{limit: l, key: key, most: allowance.InFlight, alone: allowance.Rate == nil})
@@ -178,6 +180,28 @@ func (t *Ticket) crowded(l *Limit) bool {
 	return slices.ContainsFunc(t.places, func(p place) bool { return p.full && p.limit == l })
 }
 
+// Refuser names the limit that speaks for a request that was not admitted.
+func (t *Ticket) Refuser() string {
+	if decider := store.Decider(t.Ops); decider != nil && !decider.Allowed {
+		return decider.Limit.Name
+	}
+	return t.Refusal().Limits[0]
+}
+
+// WouldRefuse yields the names of the shadow limits that would have refused the request.
+func (t *Ticket) WouldRefuse(yield func(limit string) bool) {
+	for i, l := range t.Limits {
+		if l.Shadow && !t.Ops[i].Allowed && !t.crowded(l) && !yield(l.Name) {
+			return
+		}
+	}
+	for _, p := range t.places {
+		if p.full && p.limit.Shadow && !yield(p.limit.Name) {
+			return
+		}
+	}
+}
+
 // Refusal is the 429 for a request that was not admitted.
 func (t *Ticket) Refusal() web.Problem {
 	problem := web.Problem{Status: http.StatusTooManyRequests}
@@ -205,7 +229,7 @@ func (t *Ticket) Quota() web.Quota { return web.NewQuota(t.Ops, t.Now, t.engine.
 // Close frees the request's places in flight, and the Ticket. What was reserved and not settled stays spent.
 func (t *Ticket) Close() {
 	t.leavePlaces()
-	t.Request, t.Outcome = Request{}, store.Outcome{}
+	t.Request, t.Outcome, t.RouteName = Request{}, store.Outcome{}, ""
 	t.Ops, t.Limits, t.places = t.Ops[:0], t.Limits[:0], t.places[:0]
 	t.settles, t.address, t.body, t.bodyErr = false, "", nil, nil
 	t.engine.tickets.Put(t)

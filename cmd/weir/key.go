@@ -1,0 +1,60 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/admin"
+)
+
+func init() { commands = append(commands, keyCommand) }
+
+func keyCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "key", Short: "Look up or reset a caller on a running server"}
+	cmd.AddCommand(
+		keyAction("show", "Say whether a caller is refused, by which limit, and until when"),
+		keyAction("reset", "Forget what a caller has used"),
+	)
+	return cmd
+}
+
+func keyAction(action, short string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   action + " [LIMIT] KEY",
+		Short: short,
+		Long: short + `.
+
+KEY is an address, a user, or the value that the limit counts by. For a key with
+several parts, put commas between their values. Without LIMIT, every limit that
+has use on record for the caller is included.`,
+		Example: "  weir key " + action + " 192.0.2.7 --config weir.yaml\n  weir key " + action + " api alice --config weir.yaml",
+		Args:    cobra.MaximumNArgs(2),
+	}
+	var query admin.KeyQuery
+	client := adminFlags(cmd)
+	cmd.Flags().StringVar(&query.Limit, "limit", "", "the limit's `name`; with a global limit, KEY can be left out")
+	cmd.Flags().StringVar(&query.Tier, "tier", "", "the caller's `tier` (default: that of the user's API keys)")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 2 && query.Limit == "":
+			query.Limit, query.Key = args[0], args[1]
+		case len(args) == 1:
+			query.Key = args[0]
+		case len(args) == 2 || query.Limit == "":
+			return misuse(errors.New("name one caller, as in: weir key " + action + " 192.0.2.7"))
+		}
+		var report admin.KeyReport
+		if err := client.Do(cmd.Context(), http.MethodPost, "/v1/keys/"+action, query, &report); err != nil {
+			return err
+		}
+		if *asJSON {
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+		}
+		return report.Print(cmd.OutOrStdout(), action == "reset")
+	}
+	return cmd
+}

@@ -1,0 +1,149 @@
+package admin
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/state"
+)
+
+// TokenVariable is the environment variable that a Client takes its token from.
+const TokenVariable = "WEIR_ADMIN_TOKEN"
+
+// DefaultAddress is where a Client looks when nothing names the listener.
+const DefaultAddress = "127.0.0.1:8082"
+
+// Client calls a running server's admin listener. Whatever is not set is found as the
+// server finds it, from the policy and the state folder.
+type Client struct {
+	Config   string // the policy file
+	Address  string // host:port, or a URL
+	StateDir string
+	Token    string
+}
+
+// Do sends in as JSON, unless it is nil, and decodes the answer into out, unless that is nil.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
+	settings := config.Defaults()
+	if c.Config != "" {
+		var err error
+		if settings, err = config.LoadAdmin(c.Config); err != nil {
+			return err
+		}
+		if settings.Admin.Listen == "" && c.Address == "" {
+			return fmt.Errorf("%s opens no admin listener: add admin: {listen: %s} and restart", c.Config, DefaultAddress)
+		}
+	}
+	token, err := c.token(settings)
+	if err != nil {
+		return err
+	}
+	var body []byte
+	if in != nil {
+		if body, err = json.Marshal(in); err != nil {
+			return err
+		}
+	}
+	base := c.baseURL(settings)
+	request, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Content-Type", "application/json")
+
+	// The token goes to no proxy, and follows no redirect.
+	client := http.Client{
+		Timeout:       30 * time.Second,
+		Transport:     &http.Transport{TLSClientConfig: trusting(settings.Admin.TLS), DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("no answer from the admin listener at %s (%w): start weir serve with one, and name it with --config or --admin", base, failure.Err)
+	}
+	defer response.Body.Close()
+	return readAnswer(response, out)
+}
+
+func readAnswer(response *http.Response, out any) error {
+	decoder := json.NewDecoder(io.LimitReader(response.Body, 64<<20))
+	switch {
+	case response.StatusCode == http.StatusUnauthorized:
+		return fmt.Errorf("the server refused the admin token: use its --config and --state-dir, or set %s", TokenVariable)
+	case response.StatusCode >= http.StatusMultipleChoices:
+		var problem struct{ Detail string }
+		_ = decoder.Decode(&problem) // without a detail, the status says enough
+		return errors.New(cmp.Or(problem.Detail, fmt.Sprintf("the admin listener answered with status %d", response.StatusCode)))
+	case out == nil:
+		return nil
+	}
+	if err := decoder.Decode(out); err != nil {
+		return fmt.Errorf("the answer is not from Weir's admin listener: %w", err)
+	}
+	return nil
+}
+
+func (c *Client) token(settings *config.Settings) (token string, err error) {
+	if token := cmp.Or(c.Token, os.Getenv(TokenVariable), settings.Admin.Token); token != "" {
+		return strings.TrimSpace(token), nil
+	}
+	dir := c.StateDir
+	if dir == "" {
+		dir, err = state.DefaultDir(settings.MainAddress())
+	}
+	if err == nil {
+		token, err = state.ReadAdminToken(dir)
+	}
+	if err != nil {
+		return "", fmt.Errorf("no admin token (%w): use the server's --config and --state-dir, or set %s", err, TokenVariable)
+	}
+	return token, nil
+}
+
+func (c *Client) baseURL(settings *config.Settings) string {
+	address := cmp.Or(c.Address, settings.Admin.Listen, DefaultAddress)
+	if strings.Contains(address, "://") {
+		return strings.TrimSuffix(address, "/")
+	}
+	host, port, err := net.SplitHostPort(address)
+	if ip, _ := netip.ParseAddr(host); err == nil && (host == "" || ip.IsUnspecified()) {
+		address = net.JoinHostPort("127.0.0.1", port)
+	}
+	if settings.Admin.TLS != nil {
+		return "https://" + address
+	}
+	return "http://" + address
+}
+
+// trusting trusts the certificate that the policy gives the server, under its own first name,
+// since the listener is usually reached at an address that the certificate does not list.
+func trusting(server *tls.Config) *tls.Config {
+	if server == nil {
+		return nil
+	}
+	leaf := server.Certificates[0].Leaf
+	client := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x509.NewCertPool()}
+	client.RootCAs.AddCert(leaf)
+	if len(leaf.DNSNames) > 0 {
+		client.ServerName = strings.Replace(leaf.DNSNames[0], "*", "admin", 1)
+	} else if len(leaf.IPAddresses) > 0 {
+		client.ServerName = leaf.IPAddresses[0].String()
+	}
+	return client
+}

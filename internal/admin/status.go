@@ -1,0 +1,83 @@
+package admin
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/observe"
+)
+
+// Status is the answer to GET /v1/status.
+type Status struct {
+	Version string        `json:"version"`
+	Started time.Time     `json:"started"`
+	Policy  PolicyStatus  `json:"policy"`
+	Store   StoreStatus   `json:"store"`
+	Limits  []LimitStatus `json:"limits"`
+	Logins  []string      `json:"logins"`
+}
+
+// PolicyStatus describes the policy in force.
+type PolicyStatus struct {
+	File string `json:"file,omitempty"`
+	observe.PolicyState
+}
+
+// StoreStatus adds to the store's health what this process holds in all.
+type StoreStatus struct {
+	observe.StoreHealth
+	Keys  int64 `json:"keys"`
+	Bytes int64 `json:"bytes"`
+}
+
+// LimitStatus is a limit and its counts. One from Envoy's descriptors has only its name and counts.
+type LimitStatus struct {
+	Name      string `json:"name"`
+	Key       string `json:"key,omitempty"`
+	Rate      string `json:"rate,omitempty"`
+	Algorithm string `json:"algorithm,omitempty"`
+	InFlight  int64  `json:"in_flight,omitempty"`
+	Shadow    bool   `json:"shadow"`
+	observe.Counts
+	Keys  int64 `json:"keys"`
+	Bytes int64 `json:"bytes"`
+}
+
+func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
+	settings, counts := h.Engine().Settings(), h.Observer.Counts()
+	s := Status{
+		Version: h.Version, Started: h.Observer.Started,
+		Policy: PolicyStatus{settings.File, h.Observer.Policy()},
+		Store:  StoreStatus{StoreHealth: h.Observer.Store()},
+		Limits: []LimitStatus{}, Logins: []string{},
+	}
+	tables := s.Store.ByLimit()
+	for _, table := range tables {
+		s.Store.Keys += table.Keys
+		s.Store.Bytes += table.Bytes
+	}
+	add := func(l LimitStatus) {
+		l.Counts, l.Keys, l.Bytes = counts[l.Name], tables[l.Name].Keys, tables[l.Name].Bytes
+		s.Limits = append(s.Limits, l)
+		delete(counts, l.Name)
+	}
+	for _, l := range settings.Limits {
+		status := LimitStatus{Name: l.Name, Key: l.Key.String(), InFlight: l.InFlight, Shadow: l.Shadow}
+		if l.HasRate() {
+			status.Rate, status.Algorithm = l.Rule.Rate().String(), l.Rule.Kind.String()
+		}
+		add(status)
+	}
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if strings.HasPrefix(name, "envoy/") {
+			add(LimitStatus{Name: name})
+		}
+	}
+	for _, login := range settings.Logins {
+		s.Logins = append(s.Logins, login.Name)
+	}
+	answer(w, s)
+}
