@@ -1,4 +1,4 @@
-// Package auth finds out who sent a request, from an API key or a JWT, and tells the upstream.
+// Package auth finds out who sent a request, from an API key or a JWT.
 package auth
 
 import (
@@ -101,43 +101,6 @@ func NewAPIKey() (key, stored string) {
 	key = "weir_" + rand.Text()
 	sum := hash(key)
 	return key, config.APIKeyHashPrefix + hex.EncodeToString(sum[:])
-}
-
-// Stamp removes whatever a client sent that an upstream could take for the identity
-// headers, then sets them to id. It belongs on every request, public ones too.
-func (a *Authenticator) Stamp(h http.Header, id Identity) {
-	for name := range h {
-		if sameVariable(name, a.settings.UserHeader) || sameVariable(name, a.settings.TierHeader) {
-			delete(h, name)
-		}
-	}
-	if id.User != "" {
-		h[a.settings.UserHeader] = []string{id.User}
-	}
-	if id.Tier != "" {
-		h[a.settings.TierHeader] = []string{id.Tier}
-	}
-}
-
-// sameVariable reports whether CGI and its heirs give two headers one name, as they do
-// X-Weir-User and X_Weir.User.
-func sameVariable(a, b string) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	for i := range len(a) {
-		if variableByte(a[i]) != variableByte(b[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-func variableByte(c byte) byte {
-	if lower := c | 0x20; 'a' <= lower && lower <= 'z' || '0' <= c && c <= '9' {
-		return lower
-	}
-	return '_'
 }
 
 // Problem returns the answer for an error from Authenticate, and sets its challenge in h.

@@ -90,6 +90,11 @@ func parse(header http.Header, data string) (*Body, error) {
 	if len(header["Content-Type"]) > 1 || err != nil && header.Get("Content-Type") != "" {
 		return nil, unreadable("its Content-Type is malformed or repeated")
 	}
+	// PHP takes the first "boundary" that it finds anywhere in the header.
+	if before, _, found := strings.Cut(strings.ToLower(header.Get("Content-Type")), "boundary"); found &&
+		(!strings.HasSuffix(strings.TrimRight(before, " \t"), ";") || len(params) > 1 && (len(params) > 2 || params["charset"] == "")) {
+		return nil, unreadable("its boundary is ambiguous")
+	}
 	if b.latin1 = strings.EqualFold(params["charset"], "iso-8859-1"); !b.latin1 && !isUTF8(params["charset"]) {
 		return nil, unreadable("its charset is not UTF-8")
 	}
@@ -108,6 +113,11 @@ func parse(header http.Header, data string) (*Body, error) {
 
 func isUTF8(charset string) bool {
 	return slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, strings.ToLower(charset))
+}
+
+// IsPlainForm reports whether the body is a URL-encoded form of at most so many fields, and nothing else.
+func (b *Body) IsPlainForm(most int) bool {
+	return b.form && !b.json && strings.Count(b.data, "&") < most
 }
 
 // Find returns each occurrence of a field in the body. "user.email" and "user[email]"
