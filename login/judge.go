@@ -1,0 +1,163 @@
+package login
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/store"
+)
+
+// hold is a wait and the rule behind it. With no wait, it holds nothing up.
+type hold struct {
+	wait   time.Duration
+	reason Reason
+}
+
+func longer(a, b hold) hold {
+	if b.wait > a.wait {
+		return b
+	}
+	return a
+}
+
+// gate says when an attempt may pass: with a solved challenge, and without one.
+type gate struct {
+	solved, plain hold
+}
+
+// and is the gate that is open when both are.
+func (g gate) and(other gate) gate {
+	return gate{longer(g.solved, other.solved), longer(g.plain, other.plain)}
+}
+
+// closedFor is a gate that no challenge opens.
+func closedFor(wait time.Duration, reason Reason) gate {
+	return gate{hold{wait, reason}, hold{wait, reason}}
+}
+
+// choice is the best way in so far, among lanes that are offered in order.
+type choice struct {
+	gate
+	solvedLane, plainLane Lane
+}
+
+func (c *choice) offer(lane Lane, g gate) {
+	if c.solvedLane == "" || g.solved.wait < c.solved.wait {
+		c.solvedLane, c.solved = lane, g.solved
+	}
+	if c.plainLane == "" || g.plain.wait < c.plain.wait {
+		c.plainLane, c.plain = lane, g.plain
+	}
+}
+
+// decide also reports whether the attempt relies on its challenge.
+func (c *choice) decide(solved bool) (d Decision, challenged bool) {
+	switch {
+	case c.plain.wait == 0:
+		return Decision{Verdict: Allow, Lane: c.plainLane}, false
+	case c.solved.wait > 0:
+		return Decision{Verdict: Wait, RetryAfter: c.solved.wait, Lane: c.solvedLane, Reason: c.solved.reason}, false
+	case solved:
+		return Decision{Verdict: Allow, Lane: c.solvedLane}, true
+	}
+	return Decision{Verdict: Challenge, RetryAfter: c.plain.wait, Lane: c.solvedLane, Reason: c.plain.reason}, false
+}
+
+// kind is the way in which an attempt is admitted.
+type kind uint8
+
+const (
+	guess    kind = iota // reserves on its lane's budgets
+	code                 // reserves on a budget for codes
+	repeat               // a password that this source has had reported wrong
+	rider                // Basic credentials in flight
+	shortcut             // Basic credentials just verified from this network
+	shadowed             // refused, but for shadow mode
+)
+
+// plan is a decision, and how to carry it out.
+type plan struct {
+	Decision
+	kind       kind
+	challenged bool
+}
+
+// judgePassword is the policy for passwords.
+func (v *view) judgePassword() (p plan) {
+	var c choice
+	if v.device.since != 0 {
+		c.offer(KnownDevice, v.trustedGate(v.device, deviceBudget))
+	}
+	if v.network.since != 0 {
+		c.offer(KnownNetwork, v.trustedGate(v.network, networkBudget))
+	}
+	c.offer(Stranger, v.strangerGate())
+	c.gate = c.and(v.sourceGate(v.own.streak))
+	p.Decision, p.challenged = c.decide(v.solved())
+
+	// The shortcuts are open only where any other password would be let through too.
+	// Else the right one would get in while wrong ones were refused for free.
+	if v.request.Basic && p.Verdict == Allow && !p.challenged {
+		if readTrust(v.found(verified)).holds(v.history, v.Now, v.policy.BasicLife) {
+			p.kind = shortcut
+			return p
+		}
+		if readFlight(v.found(flights.side(v.who))).until > v.Now {
+			p.kind = rider
+			return p
+		}
+	}
+	if v.request.Password != "" && v.own.knowsWrong(v.keys.part(byPassword)) {
+		if wait := store.Micros(after(v.own.repeated, v.policy.StaleEvery) - v.Now); wait > 0 {
+			return plan{Decision: Decision{Verdict: Wait, RetryAfter: wait, Lane: v.who, Reason: StalePassword}}
+		}
+		return plan{Decision: Decision{Verdict: Allow, Lane: v.who}, kind: repeat}
+	}
+	return p
+}
+
+// judgeCode is the policy for second-factor codes.
+func (v *view) judgeCode() plan {
+	var c choice
+	if v.device.since != 0 {
+		c.offer(KnownDevice, closedFor(v.wait(deviceCodes), AccountSpent))
+	}
+	c.offer(Stranger, closedFor(v.wait(strangerCodes), AccountSpent))
+	d, _ := c.decide(false)
+	return plan{Decision: d, kind: code}
+}
+
+// sourceGate is the doubling delay, and the challenge that follows it.
+func (v *view) sourceGate(s streak) gate {
+	g := closedFor(s.wait(v.Now), SourceDelayed)
+	if s.count >= int64(v.policy.ChallengeAfter) {
+		g.plain.wait = max(g.plain.wait, v.policy.Backoff.forgottenIn(s, v.Now))
+	}
+	return g
+}
+
+// trustedGate is a trusted lane's budget. A fresh pass gets by an empty one, which is
+// when passes are needed most.
+func (v *view) trustedGate(t trust, budget table) gate {
+	if t.byPass && v.Now < after(t.since, v.policy.PassLife) && v.own.count < int64(v.policy.PassFailures) {
+		return gate{}
+	}
+	return closedFor(v.wait(budget), AccountSpent)
+}
+
+func (v *view) strangerGate() gate {
+	p := v.policy
+	// A budget is one try short of spent when it is Burst-1 refills from full.
+	unreserved := max(v.on[strangerBudget].ResetAfter-time.Duration(p.Strangers.Burst-p.Reserve-1)*p.Strangers.Every, 0)
+	reserved := v.wait(strangerBudget)
+	if !v.mayUseReserve() {
+		reserved = min(unreserved, max(reserved, p.Backoff.forgottenIn(v.stranger.streak, v.Now)))
+	}
+	account := gate{hold{reserved, AccountSpent}, hold{unreserved, AccountSpent}}
+	allAccounts := gate{
+		hold{min(v.wait(sourceBudget), v.wait(sourceCeiling)), SourceSpent},
+		hold{v.wait(sourceBudget), SourceSpent},
+	}
+	return v.sourceGate(v.stranger.streak).and(account).and(allAccounts).and(closedFor(v.wait(strangerPace), TooFast))
+}
+
+func (v *view) mayUseReserve() bool { return v.stranger.count < int64(v.policy.ReserveCutoff) }

@@ -1,0 +1,105 @@
+package login
+
+import (
+	"crypto/hmac"
+	"encoding/binary"
+	"strings"
+	"time"
+)
+
+// history holds the times at which an operator last acted on an account, in the
+// store's microseconds as all times here are.
+type history struct {
+	revoked int64 // trust from this time or before is void
+	reset   int64 // so are streaks of failures that began by this time
+}
+
+func readHistory(found string) history {
+	r := readRecord(found)
+	return history{r.int(), r.int()}
+}
+
+func (h history) record() string { return record(h.revoked, h.reset) }
+
+// stamp is now, made later than the history, so that the order of events is known
+// even within one microsecond.
+func (h history) stamp(now int64) int64 { return max(now, h.revoked+1, h.reset+1) }
+
+// trust is what a device's token, a known network and verified credentials hold.
+type trust struct {
+	// since is when the login that earned it began, so a login in flight at a
+	// revocation earns nothing.
+	since  int64
+	byPass bool
+}
+
+func readTrust(found string) trust {
+	r := readRecord(found)
+	return trust{r.int(), r.bool()}
+}
+
+func (t trust) record() string { return record(t.since, bit(t.byPass)) }
+
+func (t trust) holds(h history, now int64, life time.Duration) bool {
+	return t.since > h.revoked && now < t.since+life.Microseconds()
+}
+
+// A device's token is: version, byPass, since, a nonce, and a keyed hash of these with
+// the exact name. The hash is also the device's id.
+const (
+	tokenSinceAt  = 2
+	tokenNonceAt  = tokenSinceAt + 8
+	tokenSumAt    = tokenNonceAt + 10
+	tokenSize     = tokenSumAt + digestSize
+	tokenTextSize = tokenSize / 3 * 4
+	// walletSize is how many accounts one device can be known to.
+	walletSize = 5
+)
+
+// wallet is what Request.Device holds: tokens for several accounts, newest first,
+// joined by dots.
+type wallet struct {
+	trust        // of the token for this account; zero if there is none
+	id    digest // of that token
+	// others are the tokens that a new one will be joined to, each after its dot.
+	others string
+}
+
+func (g *Guard) openWallet(device string, exact digest) (w wallet) {
+	for range walletSize {
+		var text string
+		text, device, _ = strings.Cut(device, ".")
+		if len(text) != tokenTextSize {
+			break
+		}
+		var token [tokenSize]byte
+		if n, err := tokenText.Decode(token[:], []byte(text)); err != nil || n != tokenSize || token[0] != version {
+			break
+		}
+		if sum := g.signToken(&token, exact); !hmac.Equal(sum[:], token[tokenSumAt:]) {
+			if len(w.others) < (walletSize-1)*(1+tokenTextSize) {
+				w.others += "." + text
+			}
+		} else if w.since == 0 {
+			w.id, w.trust = sum, trust{int64(binary.BigEndian.Uint64(token[tokenSinceAt:])), token[1] != 0}
+		}
+	}
+	return w
+}
+
+func (g *Guard) signToken(token *[tokenSize]byte, exact digest) digest {
+	var signed [tokenSumAt + digestSize]byte
+	copy(signed[copy(signed[:], token[:tokenSumAt]):], exact[:])
+	return g.keyring.sum(forDevice, signed[:], "")
+}
+
+// newDevice returns a wallet's text, with a new token for the account in k.
+func (g *Guard) newDevice(k keys, t trust, others string) string {
+	token := [tokenSize]byte{version, byte(bit(t.byPass))}
+	binary.BigEndian.PutUint64(token[tokenSinceAt:], uint64(t.since))
+	copy(token[tokenNonceAt:tokenSumAt], k.part(byID))
+	*(*digest)(token[tokenSumAt:]) = g.signToken(&token, digest([]byte(k.part(byExact))))
+	var text [tokenTextSize]byte
+	tokenText.Encode(text[:], token[:])
+	return string(text[:]) + others
+}

@@ -1,0 +1,108 @@
+package login
+
+import (
+	"context"
+	"time"
+)
+
+// view is what the store held about an attempt at one moment. Reading it is the
+// first round trip, and a refusal's only one.
+type view struct {
+	*batch
+	policy  *Policy
+	request *Request
+	history history
+
+	// device and network are zero unless they hold.
+	device, network trust
+	// who is the kind of source: the most trusted lane that it qualifies for.
+	who Lane
+	// own is that source's record. stranger is the record of its address as a stranger,
+	// which counts whenever the attempt is in that lane: otherwise a look-alike
+	// account's tokens would be an endless supply of fresh sources.
+	own, stranger source
+}
+
+func sourceTable(who Lane) table {
+	switch who {
+	case KnownDevice:
+		return deviceSources
+	case KnownNetwork:
+		return networkSources
+	}
+	return strangerSources
+}
+
+// look fills in the view for a password, or for a second-factor code.
+func (v *view) look(ctx context.Context, token trust, code bool) error {
+	r := v.request
+	v.reset()
+	v.read(accounts)
+	if token.since != 0 {
+		v.read(tokenBudget)
+	}
+	if code {
+		v.read(deviceCodes, strangerCodes)
+	} else {
+		v.read(networks, networkSources, networkBudget, strangerSources, strangerBudget, strangerPace, sourceBudget, sourceCeiling)
+		if token.since != 0 {
+			v.read(deviceSources, deviceBudget)
+		}
+		if r.Challenge != "" {
+			v.read(challenges, strangerChallenges)
+		}
+		if r.Basic {
+			v.read(verified, flights, strangerFlights)
+		}
+	}
+	if err := v.apply(ctx); err != nil {
+		return err
+	}
+
+	v.history = readHistory(v.found(accounts))
+	v.who, v.device, v.network = Stranger, trust{}, trust{}
+	if network := readTrust(v.found(networks)); network.holds(v.history, v.Now, v.policy.NetworkLife) {
+		v.who, v.network = KnownNetwork, network
+	}
+	if token.holds(v.history, v.Now, v.policy.DeviceLife) && v.wait(tokenBudget) == 0 {
+		v.who, v.device = KnownDevice, token
+	}
+	v.stranger = v.source(strangerSources)
+	v.own = v.stranger
+	if v.who != Stranger {
+		v.own = v.source(sourceTable(v.who))
+	}
+	return nil
+}
+
+func (v *view) source(t table) source {
+	s := v.policy.readSource(v.found(t), v.Now)
+	if s.began <= v.history.reset {
+		s.streak = streak{}
+	}
+	return s
+}
+
+// solved reports whether the request comes with a challenge that has not been spent.
+func (v *view) solved() bool {
+	return v.request.Vouched || v.request.Challenge != "" && v.found(challenges) == "" && v.found(strangerChallenges) == ""
+}
+
+// flight is a Basic password whose first attempt, the leader, has paid for it. Further
+// attempts with it are the same guess, and ride along for nothing.
+type flight struct {
+	leader string // its id
+	until  int64
+	ridden bool
+}
+
+func readFlight(found string) flight {
+	r := readRecord(found)
+	return flight{r.text(), r.int(), r.bool()}
+}
+
+func (f flight) record() string {
+	return string(writer{version}.text(f.leader).ints(f.until, bit(f.ridden)))
+}
+
+func after(now int64, d time.Duration) int64 { return now + d.Microseconds() }
