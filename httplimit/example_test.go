@@ -79,8 +79,8 @@ func ExampleClientIP() {
 
 func ExampleShadow() {
 	handler := httplimit.Middleware(mustLimit("trial", 1), httplimit.ByIP(),
-		httplimit.Shadow(func(r *http.Request, d weir.Decision) {
-			fmt.Println(d.Limiter.Name(), "would have refused", r.URL.Path)
+		httplimit.Shadow(func(r *http.Request, refusal httplimit.Refusal) {
+			fmt.Println(refusal.Limiter.Name(), "would have refused", r.URL.Path)
 		}))(app)
 
 	fmt.Println(visit(handler, "/a").Code)
@@ -93,8 +93,8 @@ func ExampleShadow() {
 
 func ExampleOnRefusal() {
 	handler := httplimit.Middleware(mustLimit("search", 1), httplimit.ByIP(),
-		httplimit.OnRefusal(func(w http.ResponseWriter, _ *http.Request, d weir.Decision) {
-			fmt.Fprintf(w, "One %s a minute, please.", d.Limiter.Name())
+		httplimit.OnRefusal(func(w http.ResponseWriter, _ *http.Request, refusal httplimit.Refusal) {
+			fmt.Fprintf(w, "One %s a minute, please.", refusal.Limiter.Name())
 		}))(app)
 
 	visit(handler, "/")

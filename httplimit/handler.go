@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,8 +21,8 @@ type handler struct {
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var quota web.Quota
-	client := h.proxies.Client(r)
-	if h.exempts(r, client) || h.admit(w, r, client, &quota) {
+	client := h.clientOf(r)
+	if h.exempts(r, client.addr) || h.admit(w, r, &client, &quota) {
 		quota.Serve(h.next, w, r)
 	}
 }
@@ -38,7 +39,7 @@ func (s *settings) exempts(r *http.Request, client netip.Addr) bool {
 var batches = sync.Pool{New: func() any { return new([]store.Op) }}
 
 // admit either answers r, or reports that it may go on and fills in its quota.
-func (s *settings) admit(w http.ResponseWriter, r *http.Request, client netip.Addr, quota *web.Quota) bool {
+func (s *settings) admit(w http.ResponseWriter, r *http.Request, client *client, quota *web.Quota) bool {
 	batch := batches.Get().(*[]store.Op)
 	defer batches.Put(batch)
 	outcome, err := s.decide(r, client, batch)
@@ -46,7 +47,7 @@ func (s *settings) admit(w http.ResponseWriter, r *http.Request, client netip.Ad
 	case s.shadow && err != nil:
 		s.logError(r, err)
 	case s.shadow && !outcome.Admitted:
-		s.reportShadow(r, s.decision(ops, outcome))
+		s.reportShadow(r, s.refusal(ops, outcome))
 	case s.shadow:
 	case err != nil:
 		s.fail(w, r, err)
@@ -61,33 +62,41 @@ func (s *settings) admit(w http.ResponseWriter, r *http.Request, client netip.Ad
 }
 
 // decide applies one step for each of s.limits, in their order.
-func (s *settings) decide(r *http.Request, client netip.Addr, ops *[]store.Op) (store.Outcome, error) {
+func (s *settings) decide(r *http.Request, client *client, ops *[]store.Op) (store.Outcome, error) {
 	cost := 1
 	if s.cost != nil {
 		cost = s.cost(r)
 	}
-	*ops = (*ops)[:0]
+	*ops = slices.Grow((*ops)[:0], len(s.limits))[:len(s.limits)]
 	for i := range s.limits {
 		limit := &s.limits[i]
 		key, err := limit.key.of(r, client, s.ipv6Prefix)
 		if err != nil {
 			return store.Outcome{}, err
 		}
-		*ops = append(*ops, store.Op{Limit: limit.bound, Key: key, Cost: int64(cost), Final: true})
+		op := &(*ops)[i] // not cleared, which is slow: these are all that a Take reads
+		op.Limit, op.Key, op.Cost, op.Final = limit.bound, key, int64(cost), true
 	}
 	return store.Apply(r.Context(), *ops)
 }
 
-// decision describes a refusal.
-func (s *settings) decision(ops []store.Op, outcome store.Outcome) weir.Decision {
-	op := store.Decider(ops)
-	d := weir.Decision{Degraded: outcome.Degraded, Remaining: int(op.Remaining), RetryAfter: op.Wait, MoreAfter: op.Wait, ResetAfter: op.ResetAfter}
-	for _, limit := range s.limits {
-		if limit.bound == op.Limit {
-			d.Limiter = limit.limiter
+// Refusal is a decision against a request.
+type Refusal struct {
+	weir.Decision
+	// Limiter is the one with the longest wait, of those that refused.
+	Limiter *weir.Limiter
+}
+
+func (s *settings) refusal(ops []store.Op, outcome store.Outcome) (refusal Refusal) {
+	decider := store.Decider(ops)
+	for i := range ops {
+		if &ops[i] == decider {
+			refusal.Limiter = s.limits[i].limiter
 		}
 	}
-	return d
+	refusal.Degraded, refusal.Remaining = outcome.Degraded, int(decider.Remaining)
+	refusal.RetryAfter, refusal.ResetAfter = decider.Wait, decider.ResetAfter
+	return refusal
 }
 
 func (s *settings) refuse(w http.ResponseWriter, r *http.Request, ops []store.Op, outcome store.Outcome) {
@@ -97,7 +106,7 @@ func (s *settings) refuse(w http.ResponseWriter, r *http.Request, ops []store.Op
 		problem.Write(w, r)
 		return
 	}
-	problem.Delegate(w, r, func(w http.ResponseWriter) { s.onRefusal(w, r, s.decision(ops, outcome)) })
+	problem.Delegate(w, r, func(w http.ResponseWriter) { s.onRefusal(w, r, s.refusal(ops, outcome)) })
 }
 
 func (s *settings) fail(w http.ResponseWriter, r *http.Request, err error) {
@@ -122,11 +131,11 @@ func (s *settings) logError(r *http.Request, err error) {
 	}
 }
 
-func (s *settings) reportShadow(r *http.Request, d weir.Decision) {
+func (s *settings) reportShadow(r *http.Request, refusal Refusal) {
 	if s.onShadow != nil {
-		s.onShadow(r, d)
+		s.onShadow(r, refusal)
 	} else if requests := s.shadowLog.note(); requests > 0 {
-		s.log().InfoContext(r.Context(), "a shadow limit would have refused", "limit", d.Limiter.Name(), "requests", requests)
+		s.log().InfoContext(r.Context(), "a shadow limit would have refused", "limit", refusal.Limiter.Name(), "requests", requests)
 	}
 }
 

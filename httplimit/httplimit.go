@@ -81,8 +81,8 @@ type settings struct {
 	families     web.Families
 
 	shadow    bool
-	onShadow  func(*http.Request, weir.Decision)
-	onRefusal func(http.ResponseWriter, *http.Request, weir.Decision)
+	onShadow  func(*http.Request, Refusal)
+	onRefusal func(http.ResponseWriter, *http.Request, Refusal)
 	onError   func(http.ResponseWriter, *http.Request, error)
 
 	shadowLog, errorLog pace

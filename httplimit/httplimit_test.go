@@ -118,6 +118,8 @@ func TestOnlyTrustedProxiesNameTheClient(t *testing.T) {
 	h := httplimit.Middleware(perHour(t, "api", 1), httplimit.ByIP(), httplimit.TrustProxies("10.0.0.0/8"))(hello)
 	expect(t, 200, h, alice, "X-Forwarded-For: 203.0.113.1")
 	expect(t, 429, h, alice, "X-Forwarded-For: 203.0.113.2")
+	expect(t, 429, h, "[::ffff:192.0.2.1]:1")
+	expect(t, 429, h, "192.0.2.1")
 	expect(t, 429, h, "10.0.0.1:1", "X-Forwarded-For: 203.0.113.3, 192.0.2.1")
 	expect(t, 200, h, "10.0.0.1:1", "X-Forwarded-For: 192.0.2.1, 203.0.113.1")
 }
@@ -145,7 +147,7 @@ func TestAHeaderNeverPosesAsAnAddress(t *testing.T) {
 func TestKeysAreSpelledAsDocumented(t *testing.T) {
 	user := httplimit.ByFunc(func(*http.Request) string { return "a|b" })
 	for spelling, key := range map[string]httplimit.Key{
-		"ip:192.0.2.1": httplimit.ByIP(), "header/X-Api-Key:k": httplimit.ByHeader("X-API-Key"), "header/Host:example.com": httplimit.ByHeader("host"),
+		"192.0.2.1": httplimit.ByIP(), "header/X-Api-Key:k": httplimit.ByHeader("X-API-Key"), "header/Host:example.com": httplimit.ByHeader("host"),
 		"global:all": httplimit.Global(), `ip:192.0.2.1|key:a\|b`: httplimit.Join(httplimit.ByIP(), user),
 	} {
 		limiter := perHour(t, "api", 1)
@@ -180,8 +182,8 @@ func TestCosts(t *testing.T) {
 
 func TestShadowOnlyReports(t *testing.T) {
 	var reported []string
-	h := httplimit.Middleware(perHour(t, "trial", 1), httplimit.ByHeader("X-Key"), httplimit.Shadow(func(r *http.Request, d weir.Decision) {
-		reported = append(reported, d.Limiter.Name()+" "+r.RemoteAddr)
+	h := httplimit.Middleware(perHour(t, "trial", 1), httplimit.ByHeader("X-Key"), httplimit.Shadow(func(r *http.Request, refusal httplimit.Refusal) {
+		reported = append(reported, refusal.Limiter.Name()+" "+r.RemoteAddr)
 	}))(hello)
 	for _, peer := range []string{alice, bob, alice} {
 		expect(t, 200, h, peer).has(t, "RateLimit: ", "X-RateLimit-Limit: ", "Retry-After: ")
@@ -213,9 +215,9 @@ func TestACustomRefusalIs429UnlessItSaysOtherwise(t *testing.T) {
 		403: func(w http.ResponseWriter) { w.WriteHeader(http.StatusForbidden) },
 	} {
 		limiter := perHour(t, "api", 1, weir.WithClock(weirtest.NewClock(time.Unix(1, 0))))
-		h := httplimit.Middleware(limiter, httplimit.ByIP(), httplimit.OnRefusal(func(w http.ResponseWriter, _ *http.Request, d weir.Decision) {
+		h := httplimit.Middleware(limiter, httplimit.ByIP(), httplimit.OnRefusal(func(w http.ResponseWriter, _ *http.Request, refusal httplimit.Refusal) {
 			write(w)
-			fmt.Fprint(w, d.Limiter.Name(), " ", d.RetryAfter)
+			fmt.Fprint(w, refusal.Limiter.Name(), " ", refusal.RetryAfter)
 		}))(hello)
 		expect(t, 200, h, alice)
 		got := expect(t, status, h, alice)

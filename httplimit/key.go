@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"regexp"
+	"strings"
 
 	"github.com/weir/weir/internal/web"
 )
@@ -13,8 +14,8 @@ import (
 // Key says whose allowance a request spends. A request that lacks the key, such as
 // one without the header, is counted under its client's address instead.
 //
-// The limiter gets the key tagged by kind, so that no header can pose as an address.
-// Each constructor gives its spelling, for use with [weir.Limiter.Peek] and Reset.
+// The limiter gets the key tagged by kind, unless it is an address alone, so that no
+// header can pose as an address. Each constructor gives its spelling, for use with [weir.Limiter.Peek] and Reset.
 type Key struct {
 	parts []part
 	err   error
@@ -29,7 +30,7 @@ type part struct {
 // application might act on either, so the request is refused with 400.
 var ErrAmbiguousKey = errors.New("the request has two different values for a header that it is counted by")
 
-// ByIP counts by the client's address: "ip:192.0.2.1" or "ip:2001:db8::/56".
+// ByIP counts by the client's address: "192.0.2.1" or "2001:db8::/56".
 func ByIP() Key { return Key{parts: []part{{}}} }
 
 // ByHeader counts by a header's value: "header/X-Api-Key:VALUE". A client can invent
@@ -80,7 +81,25 @@ func Join(keys ...Key) Key {
 	return joined
 }
 
-func (k *Key) of(r *http.Request, client netip.Addr, ipv6Prefix int) (string, error) {
+// client is who sent a request.
+type client struct {
+	addr netip.Addr
+	key  string // of addr alone, where the request spells it already
+}
+
+func (s *settings) clientOf(r *http.Request) client {
+	peer := web.Peer(r)
+	c := client{addr: s.proxies.ClientOf(peer, r.Header)}
+	if port := strings.IndexByte(r.RemoteAddr, ':'); c.addr == peer && peer.Is4() && port >= len("1.1.1.1") && r.RemoteAddr[0] != '[' {
+		c.key = r.RemoteAddr[:port] // an IPv4 address has only one spelling
+	}
+	return c
+}
+
+func (k *Key) of(r *http.Request, c *client, ipv6Prefix int) (string, error) {
+	if len(k.parts) == 1 && k.parts[0].read == nil && c.key != "" {
+		return c.key, nil
+	}
 	key := make([]byte, 0, 128)
 	for _, part := range k.parts {
 		var value string
@@ -90,10 +109,13 @@ func (k *Key) of(r *http.Request, client netip.Addr, ipv6Prefix int) (string, er
 				return "", err
 			}
 		}
-		if value == "" {
-			key = web.AppendAddressKey(key, client, ipv6Prefix)
-		} else {
+		switch {
+		case value != "":
 			key = web.AppendKey(key, part.kind, value)
+		case len(k.parts) > 1:
+			key = web.AppendAddressKey(key, c.addr, ipv6Prefix)
+		default:
+			key = web.AppendGroup(key, c.addr, ipv6Prefix)
 		}
 	}
 	return string(key), nil

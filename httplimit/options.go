@@ -93,13 +93,13 @@ func WithCost(cost func(*http.Request) int) Option {
 // Shadow counts as if the limits were enforced, but refuses nothing and sends no headers.
 // It calls report for each request that would have been refused. If report is nil, it
 // logs them, at most one a second.
-func Shadow(report func(*http.Request, weir.Decision)) Option {
+func Shadow(report func(*http.Request, Refusal)) Option {
 	return func(s *settings) { s.shadow, s.onShadow = true, report }
 }
 
 // OnRefusal replaces the body of the 429. Retry-After, Cache-Control and the rate-limit
 // headers are already set, and the status is 429 unless answer writes another.
-func OnRefusal(answer func(http.ResponseWriter, *http.Request, weir.Decision)) Option {
+func OnRefusal(answer func(http.ResponseWriter, *http.Request, Refusal)) Option {
 	return func(s *settings) { s.onRefusal = answer }
 }
 

@@ -87,3 +87,23 @@ func FuzzKeysAreUnambiguous(f *testing.F) {
 		}
 	})
 }
+
+// FuzzParseAddr holds ParseAddr to the standard library, wherever that has an opinion.
+func FuzzParseAddr(f *testing.F) {
+	for _, text := range []string{"1.2.3.4", "255.255.255.255:1", "01.2.3.4", "1.2.3.4.5", "1.2.3", "1.2.3.4294967297", "0.0.0.0:1", "[::1%a]:1", "1.2.3.4:"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, ok := web.ParseAddr(text)
+		want, err := netip.ParseAddr(text)
+		if withPort, portErr := netip.ParseAddrPort(text); portErr == nil {
+			want, err = withPort.Addr(), nil
+		}
+		switch want = want.Unmap().WithZone(""); {
+		case err != nil && !strings.ContainsAny(text, "[:") && ok:
+			t.Errorf("accepted %s", got)
+		case err == nil && !strings.Contains(text, "%") && (ok == want.IsUnspecified() || ok && got != want):
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+}

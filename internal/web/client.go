@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync/atomic"
 )
@@ -29,15 +30,20 @@ type ProxyOptions struct {
 
 // Proxies finds the client behind trusted proxies. It is safe for concurrent use.
 type Proxies struct {
-	options ProxyOptions
-	warned  atomic.Bool
+	options   ProxyOptions
+	telltales []string // the headers that show a peer to be a proxy
+	warned    atomic.Bool
 }
 
 // NewProxies with the zero options trusts nobody.
 func NewProxies(options ProxyOptions) *Proxies {
 	options.Header = http.CanonicalHeaderKey(cmp.Or(options.Header, xForwardedFor))
 	options.Setting = cmp.Or(options.Setting, "trusted_proxies")
-	return &Proxies{options: options}
+	telltales := []string{xForwardedFor, forwarded, "X-Real-Ip"}
+	if !slices.Contains(telltales, options.Header) {
+		telltales = append(telltales, options.Header)
+	}
+	return &Proxies{options: options, telltales: telltales}
 }
 
 // Peer returns the address at the other end of a request's socket. The peer on a
@@ -107,18 +113,23 @@ func forParameter(element string) (address string) {
 	return address
 }
 
-var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+// nearby reports whether addr is private, loopback, link-local or behind a carrier's NAT.
+func nearby(addr netip.Addr) bool {
+	if !addr.Is4() {
+		return addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast()
+	}
+	b := addr.As4()
+	return b[0] == 10 || b[0] == 127 || b[0] == 192 && b[1] == 168 || b[0] == 172 && b[1]>>4 == 1 ||
+		b[0] == 169 && b[1] == 254 || b[0] == 100 && b[1]>>6 == 1
+}
 
 // noteUntrusted logs, once, the sign of a proxy that nobody configured: all its
 // clients are sharing one allowance.
 func (p *Proxies) noteUntrusted(peer netip.Addr, h http.Header) {
-	if len(h) == 0 || p.warned.Load() {
+	if !nearby(peer) || len(h) == 0 || p.warned.Load() {
 		return
 	}
-	if !peer.IsPrivate() && !peer.IsLoopback() && !peer.IsLinkLocalUnicast() && !carrierNAT.Contains(peer) {
-		return
-	}
-	for _, name := range [...]string{p.options.Header, xForwardedFor, forwarded, "X-Real-Ip"} {
+	for _, name := range p.telltales {
 		if h[name] != nil && p.warned.CompareAndSwap(false, true) {
 			cmp.Or(p.options.Logger, slog.Default()).Warn(
 				"ignoring a forwarding header from an untrusted peer, so its clients share one allowance; if it is your proxy, add it to "+p.options.Setting,

@@ -25,7 +25,11 @@ func AppendKey(key []byte, kind, value string) []byte {
 // AppendAddressKey adds the part for addr's Group: "ip:192.0.2.1" or
 // "ip:2001:db8::/56". Every client without an address shares "ip:unknown".
 func AppendAddressKey(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
-	key = appendKind(key, "ip")
+	return AppendGroup(appendKind(key, "ip"), addr, ipv6Prefix)
+}
+
+// AppendGroup adds the text of addr's Group, without a kind.
+func AppendGroup(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
 	if addr.Is4() {
 		return addr.AppendTo(key)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/page"
@@ -92,8 +93,12 @@ func (p Problem) WriteJSON(w http.ResponseWriter, r *http.Request) {
 	p.SetHeaders(h, r)
 	h["Content-Type"] = problemType
 	w.WriteHeader(p.Status)
-	_, _ = w.Write(p.JSON()) // a client that has gone cannot be told
+	body := bodies.Get().(*[512]byte)
+	_, _ = w.Write(p.appendJSON(body[:0])) // a client that has gone cannot be told
+	bodies.Put(body)
 }
+
+var bodies = sync.Pool{New: func() any { return new([512]byte) }}
 
 // Header values that every answer shares. They have no spare capacity, so adding to one copies it.
 var (
@@ -126,9 +131,12 @@ func WantsPage(r *http.Request) bool {
 	return len(accept) > 0 && strings.HasPrefix(accept[0], "text/html") && !strings.Contains(accept[0], "json")
 }
 
-// JSON returns the body. It is put together by hand, since a flood is mostly refusals.
-func (p Problem) JSON() []byte {
-	body := append(make([]byte, 0, 256), '{')
+// JSON returns the body.
+func (p Problem) JSON() []byte { return p.appendJSON(make([]byte, 0, 256)) }
+
+// appendJSON works by hand, since a flood is mostly refusals.
+func (p Problem) appendJSON(body []byte) []byte {
+	body = append(body, '{')
 	switch {
 	case len(p.Limits) == 0:
 	case p.Status == http.StatusTooManyRequests:
@@ -136,8 +144,8 @@ func (p Problem) JSON() []byte {
 	case p.Status == http.StatusServiceUnavailable:
 		body = append(body, `"type":"`+problemTypes+`temporary-reduced-capacity",`...)
 	}
-	body = appendJSONString(append(body, `"title":`...), http.StatusText(p.Status))
-	body = strconv.AppendInt(append(body, `,"status":`...), int64(p.Status), 10)
+	body = append(append(body, `"title":"`...), http.StatusText(p.Status)...)
+	body = strconv.AppendInt(append(body, `","status":`...), int64(p.Status), 10)
 	if p.Detail != "" {
 		body = appendJSONString(append(body, `,"detail":`...), p.Detail)
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/weir/weir/internal/store"
 )
@@ -31,8 +32,8 @@ const exposedNames = "RateLimit, RateLimit-Policy, Retry-After, X-RateLimit-Limi
 
 // Quota is the rate-limit headers of one decision. The zero Quota has none.
 type Quota struct {
-	values    [fieldCount]string // empty for a header that is not sent
-	remaining int64
+	state, policy           string // empty if their family is not sent
+	limit, remaining, reset int64  // limit is 0 if their family is not sent
 }
 
 // NewQuota describes a batch that was applied at now, its Outcome's time. It keeps
@@ -46,31 +47,20 @@ func NewQuota(ops []store.Op, now int64, families Families) Quota {
 	if decider == nil {
 		return Quota{}
 	}
-	var ends [fieldCount]int
-	text := make([]byte, 0, 256) // every value is cut from this one string
+	var q Quota
 	if !families.NoRateLimit {
-		text = appendList(text, ops, decider, stateField)
-		ends[stateField] = len(text)
-		text = appendList(text, ops, decider, policyField)
-		ends[policyField] = len(text)
+		text := appendList(make([]byte, 0, 256), ops, decider, stateField)
+		split := len(text)
+		both := string(appendList(text, ops, decider, policyField))
+		q.state, q.policy = both[:split], both[split:]
 	}
 	if !families.NoXRateLimit {
-		text = strconv.AppendInt(text, decider.Limit.Rule.Capacity, 10)
-		ends[limitField] = len(text)
-		text = strconv.AppendInt(text, decider.Remaining, 10)
-		ends[remainingField] = len(text)
-		text = strconv.AppendInt(text, store.Seconds(store.Micros(now)+decider.Wait), 10)
-		ends[resetField] = len(text)
-	}
-	q := Quota{remaining: decider.Remaining}
-	all, start := string(text), 0
-	for field, end := range ends {
-		if end > 0 {
-			q.values[field], start = all[start:end], end
-		}
+		q.limit, q.remaining, q.reset = decider.Limit.Rule.Capacity, decider.Remaining, store.Seconds(store.Micros(now)+decider.Wait)
 	}
 	return q
 }
+
+func (q *Quota) isEmpty() bool { return q.limit == 0 && q.state == "" }
 
 func appendList(text []byte, ops []store.Op, decider *store.Op, field int) []byte {
 	text = appendItem(text, decider, field)
@@ -133,10 +123,33 @@ func appendFieldString(text []byte, s string) []byte {
 	return append(text, '"')
 }
 
+// lines holds a Quota's values, the slices of a header map and their digits, in one
+// allocation. It is filled once.
+type lines struct {
+	values [fieldCount]string // empty for a header that is not sent
+	digits [40]byte
+}
+
+func (l *lines) fill(q *Quota) {
+	l.values[stateField], l.values[policyField] = q.state, q.policy
+	if q.limit == 0 {
+		return
+	}
+	free := l.digits[:0]
+	for i, number := range [...]int64{q.limit, q.remaining, q.reset} {
+		text := strconv.AppendInt(free, number, 10)
+		l.values[limitField+i], free = unsafe.String(&text[0], len(text)), text[len(text):] // these bytes never change again
+	}
+}
+
+func (l *lines) of(field int) []string { return l.values[field : field+1 : field+1] }
+
 // All yields each header's name and value.
 func (q *Quota) All() iter.Seq2[string, string] {
+	l := new(lines)
+	l.fill(q)
 	return func(yield func(name, value string) bool) {
-		for field, value := range q.values {
+		for field, value := range l.values {
 			if value != "" && !yield(fieldNames[field], value) {
 				return
 			}
@@ -147,30 +160,32 @@ func (q *Quota) All() iter.Seq2[string, string] {
 // AddTo adds the headers to h, the final answer to r, and shows them to scripts of
 // another origin. What an upstream or an inner limiter has put there is not loosened:
 // the lists grow, and the X-RateLimit headers with the least remaining stay.
-// h shares q's memory afterwards.
 func (q *Quota) AddTo(h http.Header, r *http.Request) {
-	if q.values[stateField] != "" {
-		for field := stateField; field <= policyField; field++ {
-			if theirs := h[fieldNames[field]]; theirs != nil {
-				h[fieldNames[field]] = append(q.line(field), theirs...)
-			} else {
-				h[fieldNames[field]] = q.line(field)
-			}
-		}
-	} else if q.values[limitField] == "" {
-		return
+	if !q.isEmpty() {
+		l := new(lines)
+		l.fill(q)
+		l.addTo(h, r, q.remaining)
 	}
-	if q.values[limitField] != "" && !leavesAtMost(h, q.remaining) {
+}
+
+func (l *lines) addTo(h http.Header, r *http.Request, remaining int64) {
+	fresh := len(h) == 0
+	for field := stateField; field <= policyField && l.values[field] != ""; field++ {
+		list := l.of(field)
+		if !fresh {
+			list = append(list, h[fieldNames[field]]...)
+		}
+		h[fieldNames[field]] = list
+	}
+	if l.values[limitField] != "" && (fresh || !leavesAtMost(h, remaining)) {
 		for field := limitField; field <= resetField; field++ {
-			h[fieldNames[field]] = q.line(field)
+			h[fieldNames[field]] = l.of(field)
 		}
 	}
 	if crossOrigin(r) {
 		expose(h)
 	}
 }
-
-func (q *Quota) line(field int) []string { return q.values[field : field+1 : field+1] }
 
 func leavesAtMost(h http.Header, remaining int64) bool {
 	lines := h[fieldNames[remainingField]]

@@ -11,11 +11,12 @@ import (
 // status goes out, when the connection is hijacked, or when next returns. Headers set
 // any earlier would be lost to a proxy that relays a 1xx, and doubled by an upstream's own.
 func (q *Quota) Serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
-	if q.values[stateField] == "" && q.values[limitField] == "" {
+	if q.isEmpty() {
 		next.ServeHTTP(w, r)
 		return
 	}
-	late := &lateWriter{ResponseWriter: w, request: r, quota: *q}
+	late := &lateWriter{ResponseWriter: w, request: r, remaining: q.remaining}
+	late.lines.fill(q)
 	defer late.addQuota()
 	if canHijack(w) {
 		next.ServeHTTP(lateHijacker{late}, r)
@@ -25,22 +26,15 @@ func (q *Quota) Serve(next http.Handler, w http.ResponseWriter, r *http.Request)
 }
 
 func canHijack(w http.ResponseWriter) bool {
-	_, ok := find[http.Hijacker](w)
-	return ok
-}
-
-// find looks for an optional interface through any wrappers, as http.ResponseController does.
-func find[T any](w http.ResponseWriter) (T, bool) {
 	for {
-		found, ok := w.(T)
-		if ok {
-			return found, true
+		switch inner := w.(type) {
+		case http.Hijacker:
+			return true
+		case interface{ Unwrap() http.ResponseWriter }:
+			w = inner.Unwrap()
+		default:
+			return false
 		}
-		wrapper, wraps := w.(interface{ Unwrap() http.ResponseWriter })
-		if !wraps {
-			return found, false
-		}
-		w = wrapper.Unwrap()
 	}
 }
 
@@ -48,13 +42,14 @@ func find[T any](w http.ResponseWriter) (T, bool) {
 // handlers assert them directly rather than use http.ResponseController.
 type lateWriter struct {
 	http.ResponseWriter
-	request *http.Request // nil once the quota is added
-	quota   Quota
+	request   *http.Request // nil once the quota is added
+	remaining int64
+	lines     lines
 }
 
 func (w *lateWriter) addQuota() {
 	if w.request != nil {
-		w.quota.AddTo(w.Header(), w.request)
+		w.lines.addTo(w.Header(), w.request, w.remaining)
 		w.request = nil
 	}
 }
@@ -96,7 +91,7 @@ func (w *lateWriter) FlushError() error {
 func (w *lateWriter) Flush() { _ = w.FlushError() }
 
 func (w *lateWriter) Push(target string, options *http.PushOptions) error {
-	if pusher, ok := find[http.Pusher](w.ResponseWriter); ok {
+	if pusher, ok := w.ResponseWriter.(http.Pusher); ok {
 		return pusher.Push(target, options)
 	}
 	return http.ErrNotSupported
@@ -104,7 +99,7 @@ func (w *lateWriter) Push(target string, options *http.PushOptions) error {
 
 // CloseNotify is deprecated in net/http, but Gin panics on a stream without it.
 func (w *lateWriter) CloseNotify() <-chan bool {
-	if notifier, ok := find[interface{ CloseNotify() <-chan bool }](w.ResponseWriter); ok {
+	if notifier, ok := w.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
 		return notifier.CloseNotify()
 	}
 	return nil
