@@ -26,7 +26,7 @@ func (r *Run) WriteText(w io.Writer) error {
 		width = max(width, len(step.At.String()))
 	}
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "%s\n\n", policyOf(r.rule))
+	fmt.Fprintf(out, "%s, %s\n\n", r.rule.Rate(), r.rule.Kind)
 	for _, step := range r.Steps {
 		verdict := "refused"
 		if step.Allowed {

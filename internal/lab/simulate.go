@@ -9,10 +9,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/weirtest"
 )
 
 // Run is what one limit made of one caller's requests.
@@ -31,7 +29,7 @@ type Run struct {
 type Verdict struct {
 	At         Seconds `json:"at"`
 	Allowed    bool    `json:"allowed"`
-	Remaining  int     `json:"remaining"`
+	Remaining  int64   `json:"remaining"`
 	RetryAfter int64   `json:"retry_after"` // whole seconds, rounded up
 }
 
@@ -64,11 +62,11 @@ type Point struct {
 
 // Simulate sends a request at each of the times, which are in order.
 func Simulate(ctx context.Context, rule algo.Rule, times []time.Duration) (*Run, error) {
-	s := simulation{Run: &Run{Steps: []Step{}, rule: rule}, clock: weirtest.NewClock(time.Unix(0, 0))}
-	var err error
-	if s.limiter, err = weir.New("lab", policyOf(rule), weir.WithClock(s.clock)); err != nil {
+	subject, err := newSubject(rule)
+	if err != nil {
 		return nil, err
 	}
+	s := simulation{Run: &Run{Steps: []Step{}, rule: rule}, subject: subject}
 	if err := s.peek(ctx, 0); err != nil {
 		return nil, err
 	}
@@ -81,38 +79,20 @@ func Simulate(ctx context.Context, rule algo.Rule, times []time.Duration) (*Run,
 	return s.Run, s.idle(ctx, math.MaxInt64)
 }
 
-func policyOf(rule algo.Rule) weir.Policy {
-	limit, window := int(rule.Limit), rule.Rate().Window
-	switch {
-	case rule.Monthly:
-		return weir.CalendarMonth(limit)
-	case rule.Kind == algo.Fixed:
-		return weir.FixedWindow(limit, window)
-	case rule.Kind == algo.Bucket:
-		return weir.TokenBucket(limit, window, int(rule.Capacity))
-	}
-	return weir.SlidingWindow(limit, window)
-}
-
 // simulation fills in a Run from nothing but the limiter's own answers.
 type simulation struct {
 	*Run
-	clock   *weirtest.Clock
-	limiter *weir.Limiter
-	now     time.Duration
-	last    weir.Decision // made at now
+	*subject
 }
 
-const caller = "caller"
-
-func (s *simulation) request(ctx context.Context, at time.Duration) (err error) {
-	if err = s.idle(ctx, at); err != nil {
+func (s *simulation) request(ctx context.Context, at time.Duration) error {
+	if err := s.idle(ctx, at); err != nil {
 		return err
 	}
-	if err = s.peek(ctx, at); err != nil {
+	if err := s.peek(ctx, at); err != nil {
 		return err
 	}
-	if s.last, err = s.limiter.Allow(ctx, caller); err != nil {
+	if err := s.ask(ctx, store.Take, at); err != nil {
 		return err
 	}
 	s.plot()
@@ -121,16 +101,16 @@ func (s *simulation) request(ctx context.Context, at time.Duration) (err error) 
 	} else {
 		s.Refused++
 	}
-	step := Step{Verdict: Verdict{Seconds(at), s.last.Allowed, s.last.Remaining, store.Seconds(s.last.RetryAfter)}, Window: s.window()}
+	step := Step{Verdict: Verdict{Seconds(at), s.last.Allowed, s.last.Remaining, store.Seconds(s.last.RetryAfter())}, Window: s.window()}
 	step.Reason = s.reason(step.Window)
 	s.Steps = append(s.Steps, step)
-	return ctx.Err()
+	return nil
 }
 
 // idle follows the allowance as it comes back, up to a time or until it is whole.
 func (s *simulation) idle(ctx context.Context, until time.Duration) error {
 	for s.last.ResetAfter > 0 {
-		corner := s.now + s.last.MoreAfter
+		corner := s.now + s.last.Wait
 		if s.rule.Kind == algo.Bucket {
 			corner = s.now + s.last.ResetAfter
 		}
@@ -144,12 +124,11 @@ func (s *simulation) idle(ctx context.Context, until time.Duration) error {
 	return nil
 }
 
-func (s *simulation) peek(ctx context.Context, at time.Duration) (err error) {
-	s.clock.Advance(at - s.now)
-	if s.now = at; s.rule.Kind != algo.Bucket && len(s.Room) > 0 {
-		s.plot() // a window's allowance stays level, and then jumps
+func (s *simulation) peek(ctx context.Context, at time.Duration) error {
+	if s.rule.Kind != algo.Bucket && at > s.now {
+		s.Room = append(s.Room, Point{Seconds(at), s.room()}) // a window's allowance stays level, and then jumps
 	}
-	s.last, err = s.limiter.Peek(ctx, caller)
+	err := s.ask(ctx, store.Peek, at)
 	s.plot()
 	return err
 }
@@ -160,8 +139,8 @@ func (s *simulation) plot() { s.Room = append(s.Room, Point{Seconds(s.now), s.ro
 // hundredths, the part of the next token that has come in.
 func (s *simulation) room() float64 {
 	hundredths := 0.0
-	if s.rule.Kind == algo.Bucket && s.last.MoreAfter > 0 {
-		missing := float64(s.last.MoreAfter.Microseconds()) * float64(s.rule.Limit) / float64(s.rule.Window)
+	if s.rule.Kind == algo.Bucket && s.last.Wait > 0 {
+		missing := float64(s.last.Wait.Microseconds()) * float64(s.rule.Limit) / float64(s.rule.Window)
 		hundredths = min(max(math.Round(100*(1-missing)), 0), 99)
 	}
 	return (100*float64(s.last.Remaining) + hundredths) / 100
@@ -183,7 +162,7 @@ func (s *simulation) window() *Span {
 }
 
 func (s *simulation) reason(window *Span) string {
-	limit, used, wait := s.rule.Limit, s.rule.Limit-int64(s.last.Remaining), Seconds(s.last.RetryAfter)
+	limit, used, wait := s.rule.Limit, s.rule.Limit-s.last.Remaining, Seconds(s.last.RetryAfter())
 	switch kind, allowed := s.rule.Kind, s.last.Allowed; {
 	case kind == algo.Fixed && allowed:
 		return fmt.Sprintf("The counter for the window from %s to %s is now %d of %d.", window.From, window.To, used, limit)

@@ -12,8 +12,9 @@ import (
 	"github.com/weir/weir/internal/algo"
 )
 
-// latestSecond leaves room for Unix timestamps, and for the longest window after them.
-const latestSecond = 4_000_000_000
+// latestSecond leaves room for Unix timestamps, and for the longest window to pass
+// after them before a store's clock stops.
+const latestSecond = 3_000_000_000
 
 // ParseTimes reads a list such as "0.8, 0.84, 1500ms" and puts it in order.
 func ParseTimes(text string) ([]time.Duration, error) {

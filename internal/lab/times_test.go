@@ -34,7 +34,7 @@ func TestParseTimesNamesTheBadOne(t *testing.T) {
 }
 
 func FuzzParseTimes(f *testing.F) {
-	for _, seed := range []string{"0.8,0.84", "1h30m 90ms", "4e9;0x1p-2", "-1"} {
+	for _, seed := range []string{"0.8,0.84", "1h30m 90ms", "3e9;0x1p-2", "-1"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -1,4 +1,4 @@
-import { byId } from "../../page/dom.js";
+import { byId, html } from "../../page/dom.js";
 import { drawLane } from "./lane.js";
 import { onResize, queryOf, remember, restore, simulator } from "./settings.js";
 import { Scale, Track, seconds } from "./track.js";
@@ -42,7 +42,8 @@ function draw() {
     drawLane(lane, scale, track.chosen);
     if (lane.algorithm === algorithm) {
       byId("policy", HTMLElement).textContent = lane.policy;
-      byId("command", HTMLElement).textContent = lane.command;
+      // Lines break between flags, never inside one.
+      byId("command", HTMLElement).replaceChildren(...lane.command.split(/( )(?=--)/).map((part) => (part === " " ? part : html("span", {}, part))));
     }
   }
   drawControls();

@@ -1,6 +1,10 @@
 import { fill, svg } from "../../page/dom.js";
 
 const MOST_ROWS = 5;
+/** How far from a request's centre, in pixels, a press still takes hold of it. */
+const REACH = { mouse: 8, finger: 18 };
+/** @type {[string, number][]} */
+const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 
 /** Places times along a plot's width. */
 export class Scale {
@@ -28,11 +32,14 @@ export class Scale {
     return Math.min(Math.max(snapped, 0), this.length);
   }
 
+  /** Returns round times for the axis, in the unit that suits its length. */
   ticks() {
-    const least = (this.length / this.width) * 64;
+    const [unit, size] = UNITS.find(([, size]) => this.length >= 3 * size) ?? ["s", 1];
+    const least = (this.length / size / this.width) * 72;
     const power = 10 ** Math.floor(Math.log10(least));
     const gap = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    return Array.from({ length: Math.floor(this.length / gap + 1e-9) + 1 }, (_, i) => i * gap);
+    const count = Math.floor(this.length / size / gap + 1e-9) + 1;
+    return Array.from({ length: count }, (_, i) => ({ at: i * gap * size, label: `${Number((i * gap).toFixed(6))} ${unit}` }));
   }
 
   /**
@@ -64,6 +71,8 @@ export class Track {
   chosen = -1;
   scale = new Scale(1, 1);
   dragging = false;
+  /** How far past the dragged request the pointer took hold, in seconds. */
+  grip = 0;
 
   /**
    * @param {SVGSVGElement} plot
@@ -75,7 +84,7 @@ export class Track {
     this.onEdit = onEdit;
     this.onChoose = onChoose;
     plot.addEventListener("pointerdown", (event) => this.grab(event));
-    plot.addEventListener("pointermove", (event) => this.dragging && this.move(this.timeAt(event)));
+    plot.addEventListener("pointermove", (event) => this.dragging && this.move(this.timeAt(event) - this.grip));
     plot.addEventListener("pointercancel", () => (this.dragging = false));
     plot.addEventListener("pointerup", (event) => {
       if (!this.dragging && event.button === 0) this.add(this.timeAt(event));
@@ -91,11 +100,16 @@ export class Track {
 
   /** @param {PointerEvent} event */
   grab(event) {
-    const index = event.target instanceof SVGElement ? event.target.dataset.index : undefined;
-    if (index === undefined || event.button !== 0) return;
+    const distances = [...this.plot.querySelectorAll(".request")].map((request) => {
+      const { x, y, width, height } = request.getBoundingClientRect();
+      return Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
+    });
+    const nearest = Math.min(...distances);
+    if (event.button !== 0 || nearest > (event.pointerType === "touch" ? REACH.finger : REACH.mouse)) return;
     this.plot.setPointerCapture(event.pointerId);
     this.dragging = true;
-    this.choose(Number(index));
+    this.choose(distances.indexOf(nearest));
+    this.grip = this.timeAt(event) - this.times[this.chosen];
   }
 
   /** @param {KeyboardEvent} event */
@@ -146,11 +160,11 @@ export class Track {
     const at = this.times[this.chosen];
     this.plot.replaceChildren(svg("rect", { class: "rail", x: -8, width: scale.width + 16, height: rail, rx: 6 }));
     for (const tick of scale.ticks()) {
-      const x = scale.x(tick);
+      const x = scale.x(tick.at);
       const anchor = x > scale.width - 16 ? "end" : "middle";
       this.plot.append(
         svg("path", { class: "grid", d: `M${x} 0v${rail + 4}` }),
-        svg("text", { x: anchor === "end" ? x + 8 : x, y: rail + 17, "text-anchor": anchor }, seconds(tick)),
+        svg("text", { x: anchor === "end" ? x + 8 : x, y: rail + 17, "text-anchor": anchor }, tick.label),
       );
     }
     fill(
@@ -164,7 +178,6 @@ export class Track {
       ...this.times.map((time, i) =>
         svg("circle", {
           class: i === this.chosen ? "request chosen" : "request",
-          "data-index": i,
           cx: scale.x(time),
           cy: margin + rows.y[i],
           r: scale.pitch / 2 - 1.5,
