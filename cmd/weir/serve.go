@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/server"
+)
+
+func init() { commands = append(commands, serveCommand) }
+
+func serveCommand() *cobra.Command {
+	var flags config.Flags
+	var file, stateDir string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the gateway, or whatever a policy file describes",
+		Example: `  weir serve --upstream http://127.0.0.1:3000 --limit 100/min
+  weir serve --config weir.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			load, err := settingsSource(cmd, file, flags)
+			if err != nil {
+				return misuse(err)
+			}
+			hangUp := make(chan os.Signal, 1)
+			signal.Notify(hangUp, syscall.SIGHUP)
+			signal.Ignore(syscall.SIGPIPE) // a log reader that dies must not take the site with it
+			settings, err := load()
+			if err != nil {
+				return err
+			}
+			server.RelaxCollector()
+			running, err := server.Start(cmd.Context(), settings, server.Options{
+				StateDir: stateDir, Log: cmd.ErrOrStderr(), Version: version(), Load: load, Reload: hangUp,
+			})
+			if err != nil {
+				return err
+			}
+			return running.Wait()
+		},
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringVar(&flags.Upstream, "upstream", "", "`URL` of the app to stand in front of")
+	set.StringVar(&flags.Limit, "limit", "", "`rate` allowed to each caller, such as 100/min")
+	set.StringVar(&flags.Algorithm, "algorithm", "sliding", "sliding, fixed or token-bucket")
+	set.Int64Var(&flags.Burst, "burst", 0, "size of a token bucket (default: the rate's count)")
+	set.StringVar(&flags.Key, "key", "ip", "what tells callers apart, such as header:X-Api-Key")
+	set.StringVar(&flags.Listen, "listen", config.DefaultListen, "`address` to listen on")
+	set.StringVar(&flags.Store, "store", "", "`URL` of a Redis to share counts through (default: memory)")
+	set.StringSliceVar(&flags.TrustedProxies, "trusted-proxies", nil, "address `ranges` whose X-Forwarded-For is believed")
+	set.StringVar(&flags.Admin, "admin", "", "`address` for metrics, health checks and the dashboard")
+	set.StringVarP(&file, "config", "c", "", "policy `file`, instead of the flags above")
+	set.StringVar(&stateDir, "state-dir", "", "`folder` for counts and credentials (default: one per listen address)")
+	return cmd
+}
+
+// policyFlags are the flags that a policy file replaces, with their fields there.
+var policyFlags = [][2]string{
+	{"upstream", "routes"}, {"limit", "limits"}, {"algorithm", "limits"}, {"burst", "limits"}, {"key", "limits"},
+	{"listen", "listen"}, {"store", "store"}, {"trusted-proxies", "trusted_proxies"}, {"admin", "admin"},
+}
+
+// settingsSource returns what loads the settings, or the mistake in the flags.
+func settingsSource(cmd *cobra.Command, file string, flags config.Flags) (func() (*config.Settings, error), error) {
+	if file != "" {
+		for _, flag := range policyFlags {
+			if cmd.Flags().Changed(flag[0]) {
+				return nil, fmt.Errorf("--%s does not go with --config: set %s in %s", flag[0], flag[1], file)
+			}
+		}
+		return func() (*config.Settings, error) { return config.Load(file) }, nil
+	}
+	if flags.Upstream == "" || flags.Limit == "" {
+		return nil, errors.New("give both --upstream and --limit, as in --upstream http://127.0.0.1:3000 --limit 100/min, or give --config weir.yaml")
+	}
+	if cmd.Flags().Changed("burst") && flags.Burst == 0 {
+		return nil, errors.New("--burst 0 would admit nothing: use a positive number, such as 10")
+	}
+	settings, err := flags.Settings()
+	if err == nil && settings.Limits[0].Needs()&(config.NeedsUser|config.NeedsCaller) != 0 {
+		err = fmt.Errorf("--key %s needs a policy file: give --config weir.yaml, or a key such as header:X-Api-Key", flags.Key)
+	}
+	return flags.Settings, err
+}

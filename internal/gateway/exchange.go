@@ -1,0 +1,84 @@
+package gateway
+
+import (
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/weir/weir/internal/proxy"
+	"github.com/weir/weir/internal/rules"
+	"github.com/weir/weir/internal/web"
+)
+
+// exchange is one request on its way through, and the writer of its answer. Whoever
+// answers calls WriteHeader, which settles the limits and adds their headers.
+type exchange struct {
+	http.ResponseWriter
+	gateway *Gateway
+	request *http.Request
+	body    *timedBody // nil if there is none
+	peer    netip.Addr
+	start   time.Duration
+
+	ticket  *rules.Ticket
+	routing rules.Routing // zero if no route matches
+	decided bool
+	quota   web.Quota
+
+	status  int
+	written int64
+}
+
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+
+func (x *exchange) WriteHeader(status int) {
+	if x.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
+		x.status = status
+		// A client that hangs up gets nothing back: the upstream may have done the work.
+		if x.decided && status != proxy.StatusClientLeft {
+			x.settle()
+		}
+	}
+	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *exchange) settle() {
+	header := x.Header()
+	if err := x.ticket.Settle(x.request.Context(), x.status, header); err != nil {
+		x.gateway.observer.Warn("a request's final cost was not recorded", "error", err)
+	}
+	x.quota = x.ticket.Quota()
+	x.quota.AddTo(header, x.request)
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	if x.status == 0 {
+		x.WriteHeader(http.StatusOK)
+	}
+	if x.request.ProtoMajor > 1 {
+		defer x.boundStall()()
+	}
+	n, err := x.ResponseWriter.Write(p)
+	x.written += int64(n)
+	return n, err
+}
+
+func (x *exchange) FlushError() error {
+	if x.request.ProtoMajor > 1 {
+		defer x.boundStall()()
+	}
+	return http.NewResponseController(x.ResponseWriter).Flush()
+}
+
+// boundStall limits the wait for an HTTP/2 client that stops reading one stream while
+// its connection stays healthy. For HTTP/1, the connection does that.
+func (x *exchange) boundStall() (lift func()) {
+	control := http.NewResponseController(x.ResponseWriter)
+	_ = control.SetWriteDeadline(time.Now().Add(x.gateway.settings.Server.ReadTimeout)) // the write reports a broken stream
+	return func() { _ = control.SetWriteDeadline(time.Time{}) }
+}
+
+func (x *exchange) finish() {
+	x.gateway.observer.Served(x.ticket, x.status, x.written, x.start)
+	x.ticket.Close()
+}

@@ -1,0 +1,85 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/weir/weir/internal/auth"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/envoy"
+	"github.com/weir/weir/internal/gateway"
+	"github.com/weir/weir/internal/rules"
+	"github.com/weir/weir/internal/web"
+)
+
+// policy is everything that a reload replaces. It holds no counts, and a request
+// finishes under the policy that it began with.
+type policy struct {
+	settings *config.Settings
+	engine   *rules.Engine
+	auth     *auth.Authenticator
+	gateway  *gateway.Gateway // nil without its listener
+}
+
+// adopt puts settings in force. After an error, the old policy still is.
+func (s *Server) adopt(_ context.Context, settings *config.Settings) (err error) {
+	old := s.policy.Load()
+	if old == nil {
+		old = &policy{}
+	}
+	logger := s.observer.Logger
+	p := &policy{settings: settings}
+	if p.engine, err = rules.New(settings, s.storage.store, rules.Options{Previous: old.engine, Meter: s.observer.Meter}); err != nil {
+		return err
+	}
+	if p.auth, err = auth.New(settings.Auth, logger, old.auth); err != nil {
+		return err
+	}
+	proxies := web.NewProxies(web.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader, Logger: logger})
+	if settings.Gateway.Listen != "" {
+		if err := refuseLoop(settings.Routes, s.Addr.Gateway); err != nil {
+			return err
+		}
+		p.gateway = gateway.New(gateway.Options{Engine: p.engine, Proxies: proxies, Auth: p.auth, Observer: s.observer, Previous: old.gateway})
+	}
+	if s.envoy != nil { // last, since it cannot be undone
+		if err := s.adoptDescriptors(settings); err != nil {
+			return err
+		}
+	}
+	s.policy.Store(p)
+	return nil
+}
+
+func (s *Server) adoptDescriptors(settings *config.Settings) error {
+	descriptors, err := envoy.Load(settings.Envoy.Descriptors)
+	if err != nil {
+		return err
+	}
+	commit, err := s.envoy.Prepare(envoy.Policy{Descriptors: descriptors, Token: settings.Envoy.Token, MemoryCap: settings.Store.MemoryCap})
+	if err != nil {
+		return err
+	}
+	commit()
+	s.observer.Logger.Info("read Envoy's descriptors", "found", descriptors.Summary())
+	for _, warning := range descriptors.Warnings() {
+		s.observer.Logger.Warn("a descriptor's field has no effect", "field", warning)
+	}
+	return nil
+}
+
+// refuseLoop finds a route that would send each request back to the gateway unchanged,
+// as when the app's port is given for both.
+func refuseLoop(routes []config.Route, gatewayAddr string) error {
+	own, _ := netip.ParseAddrPort(gatewayAddr)
+	for _, route := range routes {
+		to, _ := netip.ParseAddrPort(strings.Replace(route.Upstream.Host, "localhost:", "127.0.0.1:", 1))
+		same := to == own || to.Port() == own.Port() && own.Addr().IsUnspecified() && to.Addr().IsLoopback()
+		if same && route.PreserveHost && !route.StripPrefix && len(route.Upstream.Path) <= 1 {
+			return fmt.Errorf("the gateway on %s would be its own upstream: give the app's address, such as http://127.0.0.1:3000, or listen on another port", gatewayAddr)
+		}
+	}
+	return nil
+}

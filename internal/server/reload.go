@@ -1,0 +1,152 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/config"
+)
+
+// lookEvery is how often the policy's files are looked at. Looking, unlike the
+// system's notifications, sees through symlink swaps, bind mounts and network disks.
+const lookEvery = 200 * time.Millisecond
+
+// run reloads when asked and when a file changes, until ctx ends or a listener fails.
+func (s *Server) run(ctx context.Context, files *watcher, failed <-chan error) error {
+	ticker := time.NewTicker(lookEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-failed:
+			return err
+		case <-s.options.Reload:
+		case <-ticker.C:
+			if !files.changed() {
+				continue
+			}
+		}
+		if s.options.Load != nil {
+			s.reload(ctx, files)
+		}
+	}
+}
+
+func (s *Server) reload(ctx context.Context, files *watcher) {
+	files.loaded = files.look()
+	settings, err := s.options.Load()
+	if err == nil {
+		err = needsRestart(s.policy.Load().settings, settings)
+	}
+	if err == nil {
+		err = s.adopt(ctx, settings)
+	}
+	s.observer.Reloaded(settings, err)
+	if err != nil {
+		for mistake := range strings.SplitSeq(err.Error(), "\n") {
+			s.observer.Logger.Error("keeping the old policy", "error", mistake)
+		}
+		return
+	}
+	files.follow(settings)
+	s.observer.Logger.Info("policy reloaded", "routes", len(settings.Routes), "limits", len(settings.Limits), "logins", len(settings.Logins))
+}
+
+// needsRestart refuses a policy that could only be followed in part. Its credentials,
+// say, might suit the address that it names but not the one that is open.
+func needsRestart(old, next *config.Settings) error {
+	var changed []string
+	note := func(setting string, differs bool) {
+		if differs {
+			changed = append(changed, setting)
+		}
+	}
+	for _, e := range allEndpoints(&Addresses{}) {
+		was, is := e.in(old), e.in(next)
+		note("the "+e.name+" listener's address", was.Listen != is.Listen)
+		note("whether the "+e.name+" listener has tls", (was.TLS == nil) != (is.TLS == nil))
+	}
+	sameCap := next.Store
+	sameCap.MemoryCap = old.Store.MemoryCap
+	note("store", old.Store != sameCap)
+	note("secret", old.Secret != next.Secret)
+	note("whether admin has a token", old.Store.URL != "" && old.Admin.Token != "" && next.Admin.Token == "")
+	note("server.max_header_size", old.Server.MaxHeaderSize != next.Server.MaxHeaderSize)
+	note("server.header_timeout", old.Server.HeaderTimeout != next.Server.HeaderTimeout)
+	note("server.read_timeout", old.Server.ReadTimeout != next.Server.ReadTimeout)
+	note("server.idle_timeout", old.Server.IdleTimeout != next.Server.IdleTimeout)
+	if changed == nil {
+		return nil
+	}
+	return fmt.Errorf("it takes a restart to change %s", strings.Join(changed, ", "))
+}
+
+// watcher notices changes in a policy's files.
+type watcher struct {
+	paths []string
+	// loaded is the look before the last load, and seen the latest look.
+	loaded, seen sighting
+}
+
+// sighting holds the files that exist, by path.
+type sighting map[string]fs.FileInfo
+
+func watchFiles(settings *config.Settings) *watcher {
+	w := &watcher{}
+	w.follow(settings)
+	return w
+}
+
+// follow turns to the files of settings that were just loaded. For those already
+// watched, it keeps the look from before the load, so a change meanwhile is not missed.
+func (w *watcher) follow(settings *config.Settings) {
+	w.paths = append([]string{settings.Envoy.Descriptors}, settings.Files...)
+	now := w.look()
+	for path := range now {
+		if before, watched := w.loaded[path]; watched {
+			now[path] = before
+		}
+	}
+	w.loaded = now
+}
+
+// changed waits for two looks to agree, so that a file is not read half-written.
+func (w *watcher) changed() bool {
+	before := w.seen
+	w.seen = w.look()
+	return !w.seen.equal(w.loaded) && w.seen.equal(before)
+}
+
+func (w *watcher) look() sighting {
+	found := sighting{}
+	for _, path := range w.paths {
+		if info := found.add(path); info != nil && info.IsDir() {
+			entries, _ := os.ReadDir(path) // the load reports a folder that cannot be read
+			for _, entry := range entries {
+				found.add(filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	return found
+}
+
+func (s sighting) add(path string) fs.FileInfo {
+	info, err := os.Stat(path)
+	if err == nil && info.Mode().IsRegular() { // a pipe can be read only once
+		s[path] = info
+	}
+	return info
+}
+
+func (s sighting) equal(other sighting) bool {
+	return maps.EqualFunc(s, other, func(a, b fs.FileInfo) bool {
+		return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && a.Mode() == b.Mode()
+	})
+}

@@ -1,0 +1,93 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/observe"
+	"github.com/weir/weir/internal/state"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/redisstore"
+)
+
+// storage is what outlives every policy: the counts and the credentials that go with them.
+type storage struct {
+	store      store.Store
+	secret     []byte // nil on Redis, unless the settings have one
+	adminToken string
+	opened     []io.Closer
+}
+
+// openStorage leaves the disk alone if Redis holds the counts and no admin token has to be made.
+func openStorage(ctx context.Context, settings *config.Settings, dir string, observer *observe.Observer) (s *storage, err error) {
+	s = &storage{}
+	if settings.Secret != "" {
+		s.secret = []byte(settings.Secret)
+	}
+	shared := settings.Store.URL != ""
+	if shared {
+		if err := s.openRedis(ctx, settings.Store, observer); err != nil {
+			return s, err
+		}
+	}
+	if shared && (settings.Admin.Listen == "" || settings.Admin.Token != "") {
+		return s, nil
+	}
+	if dir == "" {
+		if dir, err = state.DefaultDir(settings.MainAddress()); err != nil {
+			return s, err
+		}
+	}
+	folder, err := state.Open(dir, observer.Logger)
+	if err != nil {
+		return s, err
+	}
+	s.adminToken, s.opened = folder.AdminToken(), append(s.opened, folder)
+	observer.Logger.Info("using the state folder", "dir", dir)
+	if !shared {
+		s.store = folder.Store()
+		observer.WatchStore(func() observe.StoreHealth {
+			return observe.StoreHealth{Kind: "memory", Up: true, Tables: folder.Store().Stats()}
+		})
+		if settings.Secret == "" {
+			s.secret = folder.Secret()
+		}
+	}
+	return s, nil
+}
+
+func (s *storage) openRedis(ctx context.Context, settings config.Store, observer *observe.Observer) error {
+	outage, err := redisstore.ParseOutage(settings.Outage)
+	if err != nil {
+		return err
+	}
+	options := []redisstore.Option{redisstore.WithOutage(outage), redisstore.WithTimeout(settings.Timeout), redisstore.WithLogger(observer.Logger)}
+	if settings.Prefix != "" {
+		options = append(options, redisstore.WithPrefix(settings.Prefix))
+	}
+	redis, err := redisstore.Open(ctx, settings.URL, options...)
+	if err != nil {
+		return err
+	}
+	s.store, s.opened = redis, append(s.opened, redis)
+	observer.WatchStore(func() observe.StoreHealth {
+		h := redis.Health()
+		health := observe.StoreHealth{
+			Kind: "redis", Up: h.Up, Address: h.Address, Outage: settings.Outage, Since: h.Since, Outages: h.Outages, Degraded: h.Degraded,
+		}
+		if !h.Up && h.Err != nil {
+			health.Error = h.Err.Error()
+		}
+		return health
+	})
+	return nil
+}
+
+func (s *storage) close() (err error) {
+	for _, opened := range s.opened {
+		err = errors.Join(err, opened.Close())
+	}
+	return err
+}
