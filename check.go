@@ -45,7 +45,7 @@ func WaitAll(ctx context.Context, checks ...Check) error {
 			return err
 		}
 		select {
-		case <-d.Limiter.after(d.RetryAfter):
+		case <-checks[d.DecidedBy].limiter.after(d.RetryAfter):
 		case <-ctx.Done():
 		}
 	}
@@ -86,12 +86,11 @@ func decide(ctx context.Context, verb store.Verb, keep *[]store.Op, checks ...Ch
 	if keep != nil && outcome.Admitted {
 		*keep = append(*keep, ops...)
 	}
-	d := Decision{Allowed: true, Degraded: outcome.Degraded}
+	d := Decision{Verdict: Verdict{Allowed: true, Degraded: outcome.Degraded}}
 	decider := store.Decider(ops)
 	for i := range ops {
 		if op := &ops[i]; op == decider {
-			d.Allowed, d.Remaining, d.Limiter = op.Allowed, int(op.Remaining), checks[i].limiter
-			d.RetryAfter, d.MoreAfter, d.ResetAfter = op.RetryAfter(), op.Wait, op.ResetAfter
+			d = Decision{Verdict{op.Allowed, d.Degraded, int32(i)}, int(op.Remaining), op.RetryAfter(), op.ResetAfter}
 		}
 	}
 	return d, nil

@@ -6,24 +6,28 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// Decision is the answer to a request. Of several limiters, it is that of the refusal
+// Decision is the answer to a request. Of several checks, it is that of the refusal
 // with the longest wait, or else of the pass with the least remaining. With an error,
 // it is the zero Decision, which is not allowed.
 type Decision struct {
-	Allowed bool
-	// Degraded means that the shared store was out, and its outage policy decided.
-	Degraded bool
+	Verdict
 	// Remaining is the cost that still fits, after this request.
 	Remaining int
 	// RetryAfter is the shortest wait after which a refused request would pass, with no
 	// other traffic. It is 0 if the request was allowed.
 	RetryAfter time.Duration
-	// MoreAfter is the time until Remaining next grows; for a refusal, it is RetryAfter.
-	MoreAfter time.Duration
 	// ResetAfter is the time until the key has its whole allowance again.
 	ResetAfter time.Duration
-	// Limiter is the limiter that decided.
-	Limiter *Limiter
+}
+
+// Verdict is the first word of a [Decision], read as d.Allowed and so on. It is a type
+// of its own because Go keeps a struct in registers only up to four fields.
+type Verdict struct {
+	Allowed bool
+	// Degraded means that the shared store was out, and its outage policy decided.
+	Degraded bool
+	// DecidedBy says which limit decided: the position of its check among those given.
+	DecidedBy int32
 }
 
 // Errors to test for with errors.Is. Each means that nothing was spent, except that

@@ -66,12 +66,11 @@ func (l *Limiter) Allow(ctx context.Context, key string) (Decision, error) {
 // unless the key is in debt.
 func (l *Limiter) AllowN(ctx context.Context, key string, cost int) (Decision, error) {
 	if l.local != nil && cost > 0 && int64(cost) <= l.limit.Rule.Capacity {
-		if a, ok := l.local.Allow(key, int64(cost)); ok {
-			d := Decision{Allowed: a.Allowed, Remaining: int(a.Remaining), MoreAfter: store.Micros(a.Wait), ResetAfter: store.Micros(a.ResetAfter), Limiter: l}
-			if !a.Allowed {
-				d.RetryAfter = d.MoreAfter
-			}
-			return d, nil
+		switch verdict, remaining, wait, now, state := l.local.Allow(key, int64(cost)); verdict {
+		case memory.Admitted:
+			return Decision{Verdict{Allowed: true}, int(remaining), 0, store.Micros(state.Until - now)}, nil
+		case memory.Refused:
+			return Decision{Verdict{}, int(remaining), store.Micros(wait), store.Micros(state.Until - now)}, nil
 		}
 	}
 	return decide(ctx, store.Take, nil, Check{l, key, cost})

@@ -47,19 +47,25 @@ func (r *Rule) BucketWait(s State, now int64) int64 {
 	return wait
 }
 
-// BucketTokens returns the whole tokens held, and the ticks gained towards the
-// next. In debt, both are 0.
-func (r *Rule) BucketTokens(s State, now int64) (tokens, ticks int64) {
+// BucketTokens returns the whole tokens held, which in debt is 0.
+func (r *Rule) BucketTokens(s State, now int64) int64 {
 	level := r.bucketSub(r.Full, State{s.Until - now, s.Used})
 	if level.Until <= 0 {
-		return 0, 0
+		return 0
 	}
-	return r.tokensIn(level)
+	tokens, _ := mulAddDiv(level.Until-1, r.TicksPerMicro, r.TicksPerMicro-level.Used, r.TicksPerToken)
+	return tokens
 }
 
-// tokensIn divides a positive length of time into tokens and ticks.
-func (r *Rule) tokensIn(length State) (tokens, ticks int64) {
-	return mulAddDiv(length.Until-1, r.TicksPerMicro, r.TicksPerMicro-length.Used, r.TicksPerToken)
+// QuickTokens is BucketTokens for a bucket that is not in debt, under a rule that has a
+// Reciprocal. It multiplies in place of dividing, which saves a fifth of a decision.
+func (r *Rule) QuickTokens(s State, now int64) int64 {
+	level := uint64((r.Full.Until-s.Until+now)*r.TicksPerMicro - r.Full.Used + s.Used)
+	tokens, _ := bits.Mul64(level, r.Reciprocal) // right, or one too few
+	if level-tokens*uint64(r.TicksPerToken) >= uint64(r.TicksPerToken) {
+		tokens++
+	}
+	return int64(tokens)
 }
 
 func (r *Rule) bucketSub(a, b State) State {
@@ -76,7 +82,7 @@ func (r *Rule) BucketAdopt(s State, old *Rule, now int64) State {
 	if old.TicksPerMicro == r.TicksPerMicro && old.TicksPerToken == r.TicksPerToken {
 		return s
 	}
-	tokens, oldTicks := old.tokensIn(State{s.Until - now, s.Used})
+	tokens, oldTicks := mulAddDiv(s.Until-now-1, old.TicksPerMicro, old.TicksPerMicro-s.Used, old.TicksPerToken)
 	ticks, _ := mulAddDiv(oldTicks, r.TicksPerToken, old.TicksPerToken-1, old.TicksPerToken)
 	return r.BucketAdd(State{Until: now}, r.timeOf(tokens, ticks))
 }

@@ -5,6 +5,7 @@ package algo
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -58,6 +59,8 @@ type Rule struct {
 	TicksPerMicro, TicksPerToken int64
 	// Token and Full are the times that a bucket takes to gain 1 and Capacity tokens.
 	Token, Full State
+	// Reciprocal is (2^64-1) / TicksPerToken, or 0 if a full bucket has over 2^62 ticks.
+	Reciprocal uint64
 
 	// Cell is the width of time within which a sliding log's hits share an entry.
 	Cell int64
@@ -93,6 +96,9 @@ func NewRule(kind Kind, rate Rate, burst int64) (Rule, error) {
 		common := gcd(r.Limit, r.Window)
 		r.TicksPerMicro, r.TicksPerToken = r.Limit/common, r.Window/common
 		r.Token, r.Full = r.timeOf(1, 0), r.timeOf(r.Capacity, 0)
+		if r.Capacity <= 1<<62/r.TicksPerToken {
+			r.Reciprocal = math.MaxUint64 / uint64(r.TicksPerToken)
+		}
 		if r.Full.Until > MaxWindow.Microseconds() {
 			return Rule{}, fmt.Errorf("burst %d would take over ten years to refill at %s: use a smaller one, such as %d", burst, rate, rate.Count)
 		}

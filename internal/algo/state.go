@@ -40,8 +40,7 @@ func (r *Rule) Receipt(after State, cost int64, life uint32) Receipt {
 // either Until > now, or Used is 0.
 func (r *Rule) Remaining(s State, now int64) int64 {
 	if r.Kind == Bucket {
-		tokens, _ := r.BucketTokens(s, now)
-		return tokens
+		return r.BucketTokens(s, now)
 	}
 	return max(r.Limit-s.Used, 0)
 }

@@ -4,144 +4,140 @@ import (
 	"github.com/weir/weir/internal/algo"
 )
 
-// Answer is the result of a single decision. Its times are microseconds.
-type Answer struct {
-	Allowed                          bool
-	Remaining, Wait, ResetAfter, Now int64
-}
+// Verdict is the end of a single decision.
+type Verdict uint8
+
+// Declined means that nothing was decided or changed, and the caller must run a batch.
+const (
+	Declined Verdict = iota
+	Refused
+	Admitted
+)
 
 // Allow is a batch of one Take without a receipt, for a cost from 1 to the rule's
-// Capacity. It takes no mutex and allocates nothing. Anything out of the ordinary,
-// such as a new key, a changed rule or a rebuild, it declines: ok is then false,
-// nothing has changed, and the caller runs the batch.
-func (h *Handle) Allow(key string, cost int64) (answer Answer, ok bool) {
-	t := h.table
-	hash := t.hash(key)
-	set := t.shards.Load()
-	b := set.blocks[set.index(hash)].Load()
-	s, found := b.find(hash)
-	if !found {
-		return answer, false
-	}
-	rule := &h.rule
-	for tries := range maxTries {
-		if tries > 0 {
-			backOff(tries)
-		}
-		time, use := s.time.Load(), s.use.Load()
-		if time&locked != 0 {
-			continue
-		}
-		if uint16(use) != h.number {
-			break
-		}
-		if rule.Kind == algo.Sliding {
-			if s.claim(hash, time, use) {
-				return h.allowLog(b.arena, s, time, use, cost)
-			}
-			continue
-		}
-
-		now := t.store.timeline.now()
-		answer.Now = now
-		state := algo.State{Until: int64(time >> untilShift), Used: int64(use >> usedShift)}
-		lifeLow, lifeHigh := time&lifeInTime, use&lifeInUse
-		if state.Until <= now {
-			state, lifeLow, lifeHigh = algo.State{Until: now}, 0, 0
-		}
-		var after algo.State
-		if rule.Kind == algo.Bucket {
-			after = rule.BucketAdd(state, rule.RefillTime(cost))
-			answer.Wait = rule.BucketWait(after, now)
-			answer.Allowed = answer.Wait <= 0
-		} else {
-			after = rule.FixedAdd(state, now, cost)
-			answer.Wait = after.Until - now
-			answer.Allowed = after.Used <= rule.Limit
-		}
-
-		if !answer.Allowed {
-			// A refusal writes nothing, so refusing cores do not contend.
-			if s.hash.Load() != hash || s.time.Load() != time || s.use.Load() != use {
-				continue
-			}
-			answer.Remaining, answer.ResetAfter = rule.Remaining(state, now), state.Until-now
-			return answer, true
-		}
-		if !s.claim(hash, time, use) {
-			continue
-		}
-		if next := uint64(after.Used)<<usedShift | lifeHigh | uint64(h.number); next != use {
-			s.use.Store(next)
-		}
-		s.time.Store(uint64(after.Until)<<untilShift | lifeLow)
-		t.touch()
-		answer.Remaining, answer.ResetAfter = rule.Remaining(after, now), after.Until-now
-		answer.Wait = rule.Wait(after, now, answer.Remaining+1)
-		return answer, true
-	}
-	return answer, false
-}
-
-// claim locks the slot if it still holds what was read from it.
-func (s *slot) claim(hash, time, use uint64) bool {
-	if !s.time.CompareAndSwap(time, time|locked) {
-		return false
-	}
-	if s.hash.Load() == hash && s.use.Load() == use {
-		return true
-	}
-	s.time.Store(time)
-	return false
-}
-
-// allowLog decides on a sliding log whose slot is locked, and unlocks it.
-func (h *Handle) allowLog(a arena, s *slot, time, use uint64, cost int64) (answer Answer, ok bool) {
-	rule, now := &h.rule, h.table.store.timeline.now()
-	answer.Now = now
-	e := unpack(0, time, use)
-	var onlyHit [1]algo.Hit
-	log := a.liveLog(&e, rule, &onlyHit, now)
-	if len(log.Hits) == 0 {
-		e.life = 0
-	}
-	need := cost
-	if answer.Allowed = log.Total+cost <= rule.Limit; answer.Allowed {
-		if len(log.Hits) == cap(log.Hits) && !log.Joins(rule, now) {
-			if e.Used&inArena == 0 || !a.slides(e.Used, log) {
-				s.time.Store(time)
-				return answer, false
-			}
-			log = a.moveLog(e.Used, log)
-		}
-		log.Add(rule, now, cost)
-		need = rule.Limit - log.Total + 1
-		h.table.touch()
-	}
-	state := log.State(rule, now)
-	answer.Remaining, answer.Wait, answer.ResetAfter = max(rule.Limit-log.Total, 0), log.Wait(rule, now, need), state.Until-now
-	if e.Used&inArena != 0 {
-		a.saveLog(e.Used, log)
-		state.Used = e.Used
-	}
-	e.State = state
-	time, next := e.pack()
-	if next != use {
-		s.use.Store(next)
-	}
-	s.time.Store(time)
-	return answer, true
-}
-
-const maxTries = 6
-
-// backOff lets a rival for the same key get well ahead. Two cores that take turns
-// on one cache line are slower together than either is alone.
+// Capacity. It takes no mutex and allocates nothing. It declines anything out of the
+// ordinary, such as a new key, a changed rule or a rebuild.
 //
-//go:noinline
-func backOff(tries int) (spins int) {
-	for spins < 1024<<tries {
+// The results are separate so that they stay in registers. Wait is that of
+// store.Result, in microseconds, except that an admitting bucket leaves it out.
+func (h *Handle) Allow(key string, cost int64) (verdict Verdict, remaining, wait, now int64, state algo.State) {
+	return h.allow(key, cost, 0)
+}
+
+// allow is written for latency: the clock's instruction lets nothing overlap with it, so
+// each call or spill on either side of it shows in the benchmark.
+func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
+	hash := hashKey(key, h.seed)
+	set := h.table.shards.Load()
+	b := set.blocks[set.index(hash)].Load()
+	s, _ := b.find(hash)
+	hot, cold := s.hot.Load(), s.cold.Load()
+	if s.hash.Load() != hash || uint16(cold&ruleMask) != h.number {
+		return Declined, 0, 0, 0, state
+	}
+	if hot&locked != 0 || cold&inArenaMask != 0 {
+		if hot&locked == 0 && s.hot.CompareAndSwap(hot, hot|locked) {
+			return h.allowLog(b.arena, s, unpack(hot, cold).Used, cold&(lifeMask|ruleMask), cost)
+		}
+		return h.retry(key, cost, tries)
+	}
+	if h.timeline.clock == nil {
+		now = h.timeline.system()
+	} else {
+		now = h.timeline.replaced()
+	}
+
+	rule, before, kept := &h.rule, unpack(hot, cold), cold&(lifeMask|ruleMask)
+	if before.Until <= now {
+		before, kept = algo.State{Until: now}, kept&ruleMask
+	}
+	if rule.Kind == algo.Bucket {
+		state = rule.BucketAdd(before, rule.RefillTime(cost))
+		if wait = rule.BucketWait(state, now); wait > 0 {
+			if cost > 1 {
+				remaining = rule.BucketTokens(before, now)
+			}
+			goto refused
+		}
+	} else { // a fixed window, or a log of at most one entry
+		if state.Used = before.Used + cost; state.Used > rule.Limit {
+			remaining, wait = max(rule.Limit-before.Used, 0), before.Until-now
+			goto refused
+		}
+		switch state.Until = before.Until; {
+		case rule.Kind == algo.Fixed && before.Used == 0:
+			state.Until = rule.WindowEnd(now)
+		case rule.Kind == algo.Fixed:
+		case before.Used == 0 || rule.SameCell(before.Until-rule.Window, now):
+			state.Until = max(before.Until, now+rule.Window)
+		default:
+			return Declined, 0, 0, 0, state
+		}
+	}
+
+	if nextHot, nextCold := pack(state); nextCold|kept == cold {
+		if !s.hot.CompareAndSwap(hot, nextHot|hot&versionMask) {
+			return h.retry(key, cost, tries)
+		}
+	} else if s.hot.CompareAndSwap(hot, hot|locked) {
+		s.release(nextHot, nextCold|kept)
+	} else {
+		return h.retry(key, cost, tries)
+	}
+	h.touch()
+	switch {
+	case rule.Reciprocal != 0:
+		return Admitted, rule.QuickTokens(state, now), 0, now, state
+	case rule.Kind == algo.Bucket:
+		return Admitted, rule.BucketTokens(state, now), 0, now, state
+	}
+	return Admitted, rule.Limit - state.Used, state.Until - now, now, state
+
+refused: // writes nothing, so refusing cores do not contend
+	if s.hot.Load() != hot {
+		return h.retry(key, cost, tries)
+	}
+	return Refused, remaining, wait, now, before
+}
+
+// allowLog decides on a log in the arena whose slot is locked, and unlocks it.
+func (h *Handle) allowLog(a arena, s *slot, ref int64, kept uint64, cost int64) (verdict Verdict, remaining, wait, now int64, state algo.State) {
+	rule, now := &h.rule, h.timeline.now()
+	log := a.log(ref).After(now - rule.Window)
+	if len(log.Hits) == 0 {
+		kept &= ruleMask
+	}
+	if log.Total+cost > rule.Limit {
+		wait, state = log.Wait(rule, now, cost), log.State(rule, now)
+		s.unlock()
+		return Refused, max(rule.Limit-log.Total, 0), wait, now, state
+	}
+	if len(log.Hits) == cap(log.Hits) && !log.Joins(rule, now) {
+		if !a.slides(ref, log) {
+			s.unlock()
+			return Declined, 0, 0, 0, algo.State{}
+		}
+		log = a.moveLog(ref, log)
+	}
+	log = log.Add(rule, now, cost)
+	a.saveLog(ref, log)
+	remaining, state = rule.Limit-log.Total, log.State(rule, now)
+	wait = log.Wait(rule, now, remaining+1)
+	hot, cold := pack(algo.State{Until: state.Until, Used: ref})
+	s.release(hot, cold|kept)
+	h.touch()
+	return Admitted, remaining, wait, now, state
+}
+
+// retry first lets a rival for the same key get well ahead: two cores that take turns on
+// one cache line are slower together than either is alone. After a few tries it leaves the
+// decision to a batch, which waits its turn.
+func (h *Handle) retry(key string, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
+	if tries == 4 {
+		return Declined, 0, 0, 0, state
+	}
+	for spins := 0; spins < 8192<<tries; {
 		spins++
 	}
-	return spins
+	return h.allow(key, cost, tries+1)
 }

@@ -31,7 +31,7 @@ func (b *batch) run(ops []store.Op) (outcome store.Outcome, durable bool, err er
 			return outcome, false, store.ErrMixedStores
 		}
 		s := &b.steps[i]
-		s.op, s.Handle, s.hash = &ops[i], handle, handle.table.hash(ops[i].Key)
+		s.op, s.Handle, s.hash = &ops[i], handle, hashKey(ops[i].Key, handle.seed)
 	}
 	b.lockShards()
 	defer b.unlockShards()
@@ -100,13 +100,13 @@ func (b *batch) judge() store.Outcome {
 	for i := range b.steps {
 		b.steps[i].lock()
 	}
-	first := b.steps[0].table.store
-	outcome := store.Outcome{Admitted: true, Now: first.timeline.now()}
+	first := b.steps[0].timeline
+	outcome := store.Outcome{Admitted: true, Now: first.now()}
 	for i := range b.steps {
 		s := &b.steps[i]
 		s.now = outcome.Now
-		if s.table.store != first {
-			s.now = s.table.store.timeline.now()
+		if s.timeline != first {
+			s.now = s.timeline.now()
 		}
 		s.judge()
 		outcome.Admitted = outcome.Admitted && (s.allowed || !s.op.Verb.Gates())

@@ -57,11 +57,11 @@ func (b *block) occupied(yield func(*slot) bool) {
 	}
 }
 
-// seize locks every entry, and yields those that are live.
-func (b *block) seize(now int64) iter.Seq[entry] {
+// seize locks every entry, and yields those that last beyond a time.
+func (b *block) seize(beyond int64) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		for s := range b.occupied {
-			if e := s.lock(); e.Until > now && !yield(e) {
+			if e := s.lock(); e.Until > beyond && !yield(e) {
 				return
 			}
 		}
@@ -71,7 +71,7 @@ func (b *block) seize(now int64) iter.Seq[entry] {
 // insert adds an entry for which there is room.
 func (b *block) insert(e *entry) {
 	s, _ := b.find(e.hash)
-	s.put(e)
+	s.fill(e)
 	b.keys++
 	b.free.keys--
 }

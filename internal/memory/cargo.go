@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/algo"
 )
 
-// cargo is the live entries of a shard, lifted out of its block: to rebuild it, to
+// cargo is the entries of a shard, lifted out of its block: to rebuild it, to
 // divide it anew, or to save it.
 type cargo struct {
 	entries []entry
@@ -20,16 +20,24 @@ var cargoes = sync.Pool{New: func() any { return new(cargo) }}
 
 func (c *cargo) empty() { c.entries, c.arena = c.entries[:0], c.arena[:0] }
 
-// unload takes the live entries of b in place of its own, and leaves all of b's entries locked.
+// linger is how long, in microseconds, an expired entry keeps its slot while there is
+// room. A key that comes and goes, as in a bucket that refills quickly, is then not new
+// each time.
+const linger = 60_000_000
+
+// unload takes the entries of b in place of its own, and leaves all of b's locked.
 func (c *cargo) unload(t *table, b *block, now int64) {
 	c.empty()
-	for e := range b.seize(now) {
+	for e := range b.seize(now - linger) {
 		c.add(t, e, b.arena, now)
 	}
 }
 
-// add copies a live entry from a block.
+// add copies an entry from a block.
 func (c *cargo) add(t *table, e entry, from arena, now int64) {
+	if e.Until <= now {
+		e.Used = 0
+	}
 	if e.Used&inArena == 0 {
 		c.entries = append(c.entries, e)
 		return
@@ -38,11 +46,15 @@ func (c *cargo) add(t *table, e entry, from arena, now int64) {
 	c.addWithCells(t, e, from.log(e.Used), x.capacity, now)
 }
 
+func (c *cargo) dropExpired(now int64) {
+	c.entries = slices.DeleteFunc(c.entries, func(e entry) bool { return e.Until <= now })
+}
+
 // addWithCells copies a live record or log, less any expired hits, and plans at most
 // capacity cells for it.
 func (c *cargo) addWithCells(t *table, e entry, cells algo.Log, capacity int, now int64) {
 	if t.kind == algo.Sliding {
-		cells.Forget(now - t.rule(e.rule).Window)
+		cells = cells.After(now - t.rule(e.rule).Window)
 		capacity = min(capacity, logCapacity(len(cells.Hits)))
 	}
 	if t.kind == algo.Sliding && len(cells.Hits) == 1 {

@@ -35,6 +35,10 @@ func (t *timeline) now() int64 {
 	if t.clock != nil {
 		return t.replaced()
 	}
+	return t.system()
+}
+
+func (t *timeline) system() int64 {
 	return int64((t.anchorNanos + uint64(time.Since(t.anchor))) / 1000)
 }
 

@@ -51,10 +51,13 @@ func (t *table) rebuild(set *shards, shard uint64, want room, now int64) {
 // install makes a cargo the content of a shard. Any entries there are locked.
 func (t *table) install(set *shards, shard uint64, c *cargo, want room, now int64) {
 	budget := int(t.maxBytes.Load()) / len(set.blocks)
-	if target := budget - budget/8; c.room().plus(want).leastBytes() > target && !t.keepAll.Load() {
-		c.evict(t, target-want.leastBytes(), now)
-	}
 	held := c.room()
+	if target := budget - budget/8; held.plus(want).leastBytes() > target {
+		if c.dropExpired(now); !t.keepAll.Load() {
+			c.evict(t, target-want.leastBytes(), now)
+		}
+		held = c.room()
+	}
 	need := held.plus(want)
 	if need.leastBytes() > budget {
 		need = held

@@ -8,24 +8,29 @@ import (
 )
 
 // slot is one key's place in a table: an entry, packed into 24 bytes.
+//
+// Most decisions change only the low bits of the state, which share a word with the
+// lock, so they take one compare-and-swap. The other two words change only under the
+// lock, and each such change moves the version on, which fails any swap that was
+// worked out from their old values.
 type slot struct {
 	hash atomic.Uint64 // 0 where the slot is empty
-	time atomic.Uint64 // Until (52 bits), the low part of life (11), the lock (1)
-	use  atomic.Uint64 // Used (41 bits), the high part of life (7), rule (16)
+	hot  atomic.Uint64 // low Until (30 bits), low Used (26), version (7), lock (1)
+	cold atomic.Uint64 // high Until (22 bits), high Used (15), life (13), rule (14)
 }
 
 const (
 	slotBytes = 24
 
 	locked      = 1
-	untilShift  = 12
-	usedShift   = 23
-	ruleBits    = 16
-	lifeLowBits = 11
-	lifeBits    = 18
+	versionStep = 2
+	versionMask = 1<<8 - versionStep
 
-	lifeInTime = 1<<untilShift - 1 - locked
-	lifeInUse  = 1<<usedShift - 1<<ruleBits
+	lowUntilBits, lowUsedBits, highUsedBits = 30, 26, 15
+	lifeBits, ruleBits                      = 13, 14
+
+	ruleMask = 1<<ruleBits - 1
+	lifeMask = (1<<lifeBits - 1) << ruleBits
 )
 
 // entry is the state of one key. For a log or a record, Used either has the
@@ -37,29 +42,31 @@ type entry struct {
 	rule uint16 // the number, in the table, of the rule that the state was kept under
 }
 
-const inArena = algo.MaxUsed + 1
+const (
+	inArena     = algo.MaxUsed + 1
+	inArenaMask = inArena >> lowUsedBits << (lifeBits + ruleBits) // in the cold word
+)
 
-func unpack(hash, time, use uint64) entry {
-	return entry{
-		State: algo.State{Until: int64(time >> untilShift), Used: int64(use >> usedShift)},
-		hash:  hash,
-		life:  uint32(time&lifeInTime>>1 | use&lifeInUse>>ruleBits<<lifeLowBits),
-		rule:  uint16(use),
+func unpack(hot, cold uint64) algo.State {
+	return algo.State{
+		Until: int64(cold>>(64-22)<<lowUntilBits | hot>>(64-lowUntilBits)),
+		Used:  int64(cold>>(lifeBits+ruleBits)%(1<<highUsedBits)<<lowUsedBits | hot>>8%(1<<lowUsedBits)),
 	}
 }
 
-func (e *entry) pack() (time, use uint64) {
-	life := uint64(e.life)
-	return uint64(e.Until)<<untilShift | life<<1&lifeInTime,
-		uint64(e.Used)<<usedShift | life>>lifeLowBits<<ruleBits&lifeInUse | uint64(e.rule)
+// pack returns a state's part of the two words.
+func pack(s algo.State) (hot, cold uint64) {
+	until, used := uint64(s.Until), uint64(s.Used)
+	return until<<(64-lowUntilBits) | used%(1<<lowUsedBits)<<8, until>>lowUntilBits<<(64-22) | used>>lowUsedBits<<(lifeBits+ruleBits)
 }
 
 // lock takes the slot and returns its entry. The caller holds the shard's mutex, so
 // the only rival is a single decision, which is brief.
 func (s *slot) lock() entry {
 	for tries := 0; ; tries++ {
-		if time := s.time.Load(); time&locked == 0 && s.time.CompareAndSwap(time, time|locked) {
-			return unpack(s.hash.Load(), time, s.use.Load())
+		if hot := s.hot.Load(); hot&locked == 0 && s.hot.CompareAndSwap(hot, hot|locked) {
+			cold := s.cold.Load()
+			return entry{unpack(hot, cold), s.hash.Load(), uint32(cold & lifeMask >> ruleBits), uint16(cold & ruleMask)}
 		}
 		if tries > 100 {
 			runtime.Gosched()
@@ -67,15 +74,35 @@ func (s *slot) lock() entry {
 	}
 }
 
-func (s *slot) unlock() { s.time.And(^uint64(locked)) }
+func (s *slot) unlock() { s.hot.And(^uint64(locked)) }
 
-// put fills a slot that is locked or empty, and leaves it unlocked.
-func (s *slot) put(e *entry) {
-	time, use := e.pack()
-	s.use.Store(use)
-	if s.hash.Load() != e.hash {
-		s.time.Store(locked)
+// release writes both words of a locked slot, and so unlocks it.
+func (s *slot) release(hot, cold uint64) {
+	version := s.hot.Load()
+	if s.cold.Load() != cold {
+		s.cold.Store(cold)
+		version += versionStep
+	}
+	s.hot.Store(hot | version&versionMask)
+}
+
+func (e *entry) pack() (hot, cold uint64) {
+	hot, cold = pack(e.State)
+	return hot, cold | uint64(e.life)<<ruleBits | uint64(e.rule)
+}
+
+// fill puts an entry in an empty slot. A slot that was once used is still locked, and
+// one that never was has no visitors until it has a hash.
+func (s *slot) fill(e *entry) {
+	hot, cold := e.pack()
+	was := s.hot.Load()
+	hot |= (was + versionStep) & versionMask
+	s.cold.Store(cold)
+	if was&locked != 0 {
+		s.hash.Store(e.hash)
+		s.hot.Store(hot)
+	} else {
+		s.hot.Store(hot)
 		s.hash.Store(e.hash)
 	}
-	s.time.Store(time)
 }

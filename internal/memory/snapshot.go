@@ -64,8 +64,8 @@ func (s *Store) Save(w io.Writer, durable bool) error {
 	return nil
 }
 
-// copyShard reports whether a shard has live entries, and copies them. If it has only
-// expired ones, it frees the shard's memory.
+// copyShard reports whether a shard has live entries, and copies them. If all have
+// long expired, it frees the shard's memory.
 func (t *table) copyShard(shard uint64, c *cargo) bool {
 	set := t.shards.Load()
 	if set.blocks[shard].Load() == noBlock {
@@ -81,7 +81,8 @@ func (t *table) copyShard(shard uint64, c *cargo) bool {
 	for s := range b.occupied {
 		s.unlock()
 	}
-	return true
+	c.dropExpired(now)
+	return len(c.entries) > 0
 }
 
 func (t *table) encode(c *cargo, words []uint64) savedShard {
@@ -96,12 +97,12 @@ func (t *table) encode(c *cargo, words []uint64) savedShard {
 		if e.Used&inArena != 0 {
 			cells = c.hitsOf(e)
 		}
-		words = append(words, e.hash, uint64(e.Until), uint64(cells.Total), uint64(e.life)<<ruleBits|uint64(e.rule), uint64(len(cells.Hits)))
+		words = append(words, e.hash, uint64(e.Until), uint64(cells.Total), uint64(e.life)<<16|uint64(e.rule), uint64(len(cells.Hits)))
 		for _, cell := range cells.Hits {
 			words = append(words, uint64(cell.At), uint64(cell.Cost))
 		}
 	}
-	return savedShard{t.name, uint8(t.kind), t.maxBytes.Load(), t.keepAll.Load(), t.durable.Load(), t.hash(""), rules, words}
+	return savedShard{t.name, uint8(t.kind), t.maxBytes.Load(), t.keepAll.Load(), t.durable.Load(), hashKey("", t.store.seed), rules, words}
 }
 
 // Load restores what Save wrote, into a store with the same seed that is not in use yet.
@@ -132,7 +133,7 @@ func (s *Store) restore(saved *savedShard, c *cargo) error {
 		return errDamaged
 	}
 	t := s.table(spec)
-	if saved.SeedCheck != t.hash("") {
+	if saved.SeedCheck != hashKey("", t.store.seed) {
 		return errors.New("it was saved under another secret")
 	}
 	numbers := map[uint16]uint16{}
@@ -179,10 +180,10 @@ func (c *cargo) decode(t *table, words []uint64, numbers map[uint16]uint16, now 
 			return errDamaged
 		}
 		number, known := numbers[uint16(words[3])]
-		if !known || words[0] == 0 || words[1] > algo.MaxTime || words[2] > algo.MaxUsed || words[3]>>(ruleBits+lifeBits) != 0 {
+		if !known || words[0] == 0 || words[1] > algo.MaxTime || words[2] > algo.MaxUsed || words[3]>>(16+lifeBits) != 0 {
 			return errDamaged
 		}
-		e := entry{algo.State{Until: int64(words[1]), Used: int64(words[2])}, words[0], uint32(words[3] >> ruleBits), number}
+		e := entry{algo.State{Until: int64(words[1]), Used: int64(words[2])}, words[0], uint32(words[3] >> 16), number}
 		cells = algo.Log{Hits: cells.Hits[:0], Total: e.Used}
 		for i := range words[4] {
 			cells.Hits = append(cells.Hits, algo.Hit{At: int64(words[entryWords+2*i]), Cost: int64(words[entryWords+2*i+1])})

@@ -52,8 +52,7 @@ func (s *step) judge() {
 	}
 	switch kind := s.rule.Kind; {
 	case kind == algo.Sliding:
-		s.log = s.block.arena.liveLog(&s.stored, was, &s.onlyHit, s.now)
-		s.log.Forget(s.now - s.rule.Window)
+		s.log = s.storedLog(was).After(s.now - min(was.Window, s.rule.Window))
 		s.state = s.log.State(&s.rule, s.now)
 	case !live:
 		s.state, s.value = algo.State{Until: s.now}, ""
@@ -78,19 +77,15 @@ func (s *step) judge() {
 	}
 }
 
-// liveLog returns the hits of an entry that have not expired under its own rule.
-func (a arena) liveLog(e *entry, rule *algo.Rule, onlyHit *[1]algo.Hit, now int64) (log algo.Log) {
+func (s *step) storedLog(was *algo.Rule) algo.Log {
 	switch {
-	case e.Used&inArena != 0:
-		log = a.log(e.Used)
-		log.Forget(now - rule.Window)
-	case e.Until > now:
-		onlyHit[0] = algo.Hit{At: e.Until - rule.Window, Cost: e.Used}
-		log = algo.Log{Hits: onlyHit[:], Total: e.Used}
-	default:
-		log.Hits = onlyHit[:0]
+	case s.ref != 0:
+		return s.block.arena.log(s.ref)
+	case s.stored.Until <= s.now:
+		return algo.Log{Hits: s.onlyHit[:0]}
 	}
-	return log
+	s.onlyHit[0] = algo.Hit{At: s.stored.Until - was.Window, Cost: s.stored.Used}
+	return algo.Log{Hits: s.onlyHit[:], Total: s.stored.Used}
 }
 
 // spends reports whether the step adds to its key's usage, if its batch is admitted.
@@ -174,7 +169,7 @@ func (s *step) spend() {
 		if s.ref != 0 && s.logIsTight() {
 			s.log = s.block.arena.moveLog(s.ref, s.log)
 		}
-		s.log.Add(&s.rule, s.now, cost)
+		s.log = s.log.Add(&s.rule, s.now, cost)
 		s.state = s.log.State(&s.rule, s.now)
 	}
 	if s.life == 0 {
@@ -190,9 +185,9 @@ func (s *step) giveBack() {
 	case op.Verb == store.Reset:
 		s.state, s.log = algo.State{Until: s.now}, algo.Log{Hits: s.log.Hits[:0]}
 	case rule.Kind == algo.Sliding && op.Verb == store.Credit:
-		s.log.Credit(op.Cost)
+		s.log = s.log.Credit(op.Cost)
 	case rule.Kind == algo.Sliding:
-		s.log.Refund(rule, op.Receipt, s.now)
+		s.log = s.log.Refund(rule, op.Receipt, s.now)
 	case rule.Kind == algo.Bucket && op.Verb == store.Credit:
 		s.state = rule.BucketCredit(s.state, rule.RefillTime(op.Cost), s.now)
 	case rule.Kind == algo.Bucket:
@@ -242,7 +237,7 @@ func (s *step) save() {
 	}
 	switch {
 	case s.slot != nil:
-		s.slot.put(&e)
+		s.slot.release(e.pack())
 		if e.Until <= s.now {
 			s.block.pausedUntil = 0 // a rebuild now has something to free
 		}
@@ -252,5 +247,5 @@ func (s *step) save() {
 	default:
 		return
 	}
-	s.table.touch()
+	s.touch()
 }

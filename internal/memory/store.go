@@ -70,7 +70,8 @@ func (s *Store) Bind(spec store.Spec) (*store.Limit, error) {
 	if err != nil {
 		return nil, &store.LimitError{Name: spec.Name, Err: err}
 	}
-	return &store.Limit{Spec: spec, Store: s, Handle: &Handle{table: t, rule: spec.Rule, number: number}}, nil
+	handle := &Handle{t, &s.timeline, s.changedFlag(spec.Durable), s.seed, number, spec.Rule}
+	return &store.Limit{Spec: spec, Store: s, Handle: handle}, nil
 }
 
 func (s *Store) table(spec store.Spec) *table {
@@ -93,10 +94,13 @@ func (s *Store) table(spec store.Spec) *table {
 // Run implements store.Store. A batch may span memory stores.
 func (s *Store) Run(_ context.Context, ops []store.Op) (store.Outcome, error) {
 	if op := &ops[0]; len(ops) == 1 && op.Final && op.Verb == store.Take && op.Cost > 0 && !op.Limit.Durable {
-		if a, ok := op.Limit.Handle.(*Handle).Allow(op.Key, op.Cost); ok {
-			op.Receipt = algo.Receipt{}
-			op.Result = store.Result{Allowed: a.Allowed, Remaining: a.Remaining, Wait: store.Micros(a.Wait), ResetAfter: store.Micros(a.ResetAfter)}
-			return store.Outcome{Admitted: a.Allowed, Now: a.Now}, nil
+		if verdict, remaining, wait, now, state := op.Limit.Handle.(*Handle).Allow(op.Key, op.Cost); verdict != Declined {
+			if rule := &op.Limit.Rule; verdict == Admitted && rule.Kind == algo.Bucket {
+				wait = rule.Wait(state, now, remaining+1)
+			}
+			op.Receipt, op.Found = algo.Receipt{}, ""
+			op.Allowed, op.Remaining, op.Wait, op.ResetAfter = verdict == Admitted, remaining, store.Micros(wait), store.Micros(state.Until-now)
+			return store.Outcome{Admitted: op.Allowed, Now: now}, nil
 		}
 	}
 	b := batches.Get().(*batch)

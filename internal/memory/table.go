@@ -3,7 +3,6 @@ package memory
 import (
 	"cmp"
 	"errors"
-	"math"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -55,7 +54,7 @@ func shardCount(maxBytes int64) int {
 
 func newShards(count int) *shards {
 	s := &shards{
-		shift:  uint(64 - bits.TrailingZeros(uint(count))),
+		shift:  uint(63 - bits.TrailingZeros(uint(count))),
 		blocks: make([]atomic.Pointer[block], count),
 		locks:  make([]sync.Mutex, count),
 		rank:   nextRank.Add(1 << maxShardBits),
@@ -66,7 +65,7 @@ func newShards(count int) *shards {
 	return s
 }
 
-func (s *shards) index(hash uint64) uint64 { return hash >> s.shift }
+func (s *shards) index(hash uint64) uint64 { return hash >> 1 >> (s.shift & 63) }
 
 func newTable(s *Store, spec store.Spec) *table {
 	t := &table{store: s, name: spec.Name, kind: spec.Rule.Kind, numbers: map[algo.Rule]uint16{}}
@@ -95,8 +94,8 @@ func (t *table) number(rule algo.Rule) (uint16, error) {
 	if number, known := t.numbers[rule]; known {
 		return number, nil
 	}
-	if len(t.numbers) == math.MaxUint16 {
-		return 0, errors.New("one name has had 65,535 different sets of numbers: use a new name")
+	if len(t.numbers) > ruleMask {
+		return 0, errors.New("one name has had 16,384 different sets of numbers: use a new name")
 	}
 	number := uint16(len(t.numbers))
 	rules := append(*t.rules.Load(), &rule) //nolint:gocritic // published in place of the old slice below
@@ -107,15 +106,8 @@ func (t *table) number(rule algo.Rule) (uint16, error) {
 
 func (t *table) rule(number uint16) *algo.Rule { return (*t.rules.Load())[number] }
 
-// hash is never 0, which marks an empty slot.
-func (t *table) hash(key string) uint64 { return xxh3.HashStringSeed(key, t.store.seed) | 1 }
-
-// touch notes a change for the next snapshot.
-func (t *table) touch() {
-	if changed := t.store.changedFlag(t.durable.Load()); !changed.Load() {
-		changed.Store(true)
-	}
-}
+// hashKey is never 0, which marks an empty slot.
+func hashKey(key string, seed uint64) uint64 { return xxh3.HashStringSeed(key, seed) | 1 }
 
 func (s *Store) changedFlag(durable bool) *atomic.Bool {
 	if durable {
@@ -124,9 +116,19 @@ func (s *Store) changedFlag(durable bool) *atomic.Bool {
 	return &s.changed[0]
 }
 
-// Handle is a table with one rule.
+// Handle is a table with one rule, and what a decision needs from the store.
 type Handle struct {
-	table  *table
-	number uint16
-	rule   algo.Rule
+	table    *table
+	timeline *timeline
+	changed  *atomic.Bool
+	seed     uint64
+	number   uint16
+	rule     algo.Rule
+}
+
+// touch notes a change for the next snapshot.
+func (h *Handle) touch() {
+	if !h.changed.Load() {
+		h.changed.Store(true)
+	}
 }
