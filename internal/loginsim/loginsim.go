@@ -1,0 +1,192 @@
+// Package loginsim sets guessers on one account behind the real login guard, on a fake
+// clock, while the account's owner goes on logging in. A run is fixed by its Attack.
+package loginsim
+
+import (
+	"cmp"
+	"container/heap"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/login"
+	"github.com/weir/weir/weirtest"
+)
+
+const (
+	day = 24 * time.Hour
+	// MaxAddresses is the most that a guesser can have.
+	MaxAddresses = 1_000_000
+
+	victim        = "alice"
+	rightPassword = "correct horse"
+)
+
+// Plan is how a guesser uses what it has.
+type Plan string
+
+// The plans. Every guesser reads Retry-After, and comes back at that very moment.
+const (
+	// Eager guesses whenever it may.
+	Eager Plan = ""
+	// Hoarding rests until every budget is whole and every delay forgotten, and then
+	// is eager for a day.
+	Hoarding Plan = "hoarding"
+	// Paced pauses at random, to keep its delays short.
+	Paced Plan = "paced"
+	// Besieging aims at the owner: it rests each address just before that would lose
+	// the use of the reserve.
+	Besieging Plan = "besieging"
+	// Spraying also guesses at other accounts, and at other spellings of this one.
+	Spraying Plan = "spraying"
+	// LookAlike owns an account whose name folds to the victim's. It logs in there to
+	// collect trust and refunds, and fails there to drain what the two share.
+	LookAlike Plan = "look-alike"
+)
+
+// Attack describes a guesser.
+type Attack struct {
+	Addresses int
+	// Solver solves every challenge at once.
+	Solver bool
+	// Insider also guesses from the owner's networks, and with any number of stolen tokens.
+	Insider bool
+	Plan    Plan
+	Seed    uint64
+}
+
+// Entry is what it took for the owner to get in.
+type Entry string
+
+// The entries, from best to worst.
+const (
+	AtOnce        Entry = "at once"
+	WithChallenge Entry = "with one challenge"
+	WithPass      Entry = "with a pass"
+	LockedOut     Entry = "not at all"
+)
+
+// Report is what happened.
+type Report struct {
+	// Guesses has the time of each guess at the account that reached the password
+	// check, from the start.
+	Guesses []time.Duration
+	Owner   struct {
+		// Known and New are the worst entry on a known device, and on a new device and network.
+		Known, New Entry
+		// Visits counts the logins on a new device, and Passes those that needed a pass.
+		Visits, Passes int
+		// LongestWait is the longest that any login was kept waiting.
+		LongestWait time.Duration
+	}
+}
+
+// Most returns the largest number of guesses in any span of that length, counting both its ends.
+func (r *Report) Most(span time.Duration) (most int) {
+	first := 0
+	for last, at := range r.Guesses {
+		for at-r.Guesses[first] > span {
+			first++
+		}
+		most = max(most, last-first+1)
+	}
+	return most
+}
+
+// Day is Run for one day.
+func Day(ctx context.Context, attack Attack) (Report, error) { return Run(ctx, attack, day) }
+
+// Run plays an attack against the default policy.
+func Run(ctx context.Context, attack Attack, length time.Duration) (Report, error) {
+	if attack.Addresses < 1 || attack.Addresses > MaxAddresses {
+		return Report{}, fmt.Errorf("%d addresses: use from 1 to %d, such as 100", attack.Addresses, MaxAddresses)
+	}
+	start := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+	w := &world{ctx: ctx, Attack: attack, clock: weirtest.NewClock(start), random: rand.New(rand.NewPCG(attack.Seed, 0))}
+	w.guard, w.err = login.New("simulation", login.Options{Store: weir.NewMemoryStore(w.clock), Secret: make([]byte, 32)})
+	if w.err != nil {
+		return Report{}, w.err
+	}
+	w.startOwner()
+	w.startGuessers()
+	for w.err == nil && len(w.agenda) > 0 && w.agenda[0].at <= length {
+		next := heap.Pop(&w.agenda).(appointment)
+		w.now = next.at
+		w.clock.Set(start.Add(w.now))
+		next.act()
+		w.err = cmp.Or(w.err, ctx.Err())
+	}
+	return w.report, w.err
+}
+
+// world is one run. Its first error ends it.
+type world struct {
+	Attack
+	ctx    context.Context
+	err    error
+	guard  *login.Guard
+	clock  *weirtest.Clock
+	random *rand.Rand
+	now    time.Duration
+	agenda agenda
+	report Report
+
+	addresses uint32 // handed out so far
+	homes     []netip.Addr
+}
+
+// try makes one attempt, solving a challenge if it may, and reports the outcome if allowed.
+func (w *world) try(r login.Request, solve bool, outcome login.Outcome) (d login.Decision, device string, solved bool) {
+	attempt, err := w.guard.Begin(w.ctx, r)
+	if err == nil && attempt.Verdict == login.Challenge && solve {
+		r.Vouched = true
+		attempt, err = w.guard.Begin(w.ctx, r)
+	}
+	var result login.Result
+	if err == nil && attempt.Verdict == login.Allow {
+		result, err = attempt.Finish(w.ctx, outcome)
+	}
+	if err != nil {
+		w.err = cmp.Or(w.err, err)
+		return login.Decision{}, "", false
+	}
+	return attempt.Decision, result.Device, r.Vouched
+}
+
+func (w *world) newAddress() netip.Addr {
+	w.addresses++
+	return netip.AddrFrom4([4]byte{10, byte(w.addresses >> 16), byte(w.addresses >> 8), byte(w.addresses)})
+}
+
+func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.random.Int64N(int64(d))) }
+
+// after has act run once wait has passed. Ties are settled by lot.
+func (w *world) after(wait time.Duration, act func()) {
+	heap.Push(&w.agenda, appointment{w.now + wait, w.random.Uint64(), act})
+}
+
+type appointment struct {
+	at  time.Duration
+	lot uint64
+	act func()
+}
+
+// agenda is a heap, soonest first.
+type agenda []appointment
+
+func (a agenda) Len() int      { return len(a) }
+func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a *agenda) Push(x any)   { *a = append(*a, x.(appointment)) }
+
+func (a agenda) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(a[i].at, a[j].at), cmp.Compare(a[i].lot, a[j].lot)) < 0
+}
+
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}
