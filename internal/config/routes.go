@@ -13,6 +13,7 @@ import (
 // Route says where requests go, and who may send them.
 type Route struct {
 	Match
+	At           Position
 	Upstream     *url.URL // nil where there is no gateway, and the route only names its Auth
 	StripPrefix  bool
 	PreserveHost bool          // the upstream gets the client's Host, not its own
@@ -36,6 +37,7 @@ func (s *Settings) readRoutes(list node) {
 	list.each(func(n node) {
 		n.name = "a route"
 		r := s.newRoute()
+		r.At = n.position()
 		known := r.fields()
 		known["upstream"] = parsed(&r.Upstream, parseUpstream)
 		known["strip_prefix"] = boolean(&r.StripPrefix)

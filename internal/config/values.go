@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/textproto"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/redisstore"
 )
 
 // The functions here make readers: each stores one kind of value, or notes a mistake.
@@ -169,11 +169,7 @@ func parseStore(text string) (string, error) {
 	if text == "" || strings.EqualFold(text, "memory") {
 		return "", nil
 	}
-	u, err := url.Parse(text)
-	if err != nil || !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys", "unix"}, u.Scheme) || u.Host+u.Path == "" {
-		return "", errors.New("the store is not a Redis URL: use memory, or one such as redis://127.0.0.1:6379")
-	}
-	return text, nil
+	return strings.TrimSpace(text), redisstore.CheckURL(text)
 }
 
 // Statuses is a set of HTTP statuses.

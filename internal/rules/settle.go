@@ -23,8 +23,8 @@ func (t *Ticket) Settle(ctx context.Context, status int, header http.Header) err
 	var charges, refunds corrections
 	for i, l := range t.Limits {
 		op := t.Ops[i]
-		reserved := op.Receipt.Cost
-		switch cost := l.finalCost(status, header, reserved); {
+		reserved := op.Cost
+		switch cost := l.finalCost(status, header); {
 		case op.Final, !op.Allowed: // the second is a shadow limit that would have refused
 		case cost > reserved:
 			charges.add(i, op, store.Charge, cost-reserved)
@@ -46,8 +46,8 @@ func (t *Ticket) Settle(ctx context.Context, status int, header http.Header) err
 	return t.correct(ctx, refunds)
 }
 
-// finalCost keeps the reserved cost where the header is missing or is not a number.
-func (l *Limit) finalCost(status int, header http.Header, reserved int64) int64 {
+// finalCost keeps the rule's cost where the header is missing or is not a number.
+func (l *Limit) finalCost(status int, header http.Header) int64 {
 	if l.CountStatuses != nil && !l.CountStatuses.Has(status) {
 		return 0
 	}
@@ -56,7 +56,7 @@ func (l *Limit) finalCost(status int, header http.Header, reserved int64) int64 
 			return int64(min(math.Ceil(cost), algo.MaxCount))
 		}
 	}
-	return reserved
+	return l.Cost
 }
 
 // corrections is a batch whose steps follow up on the Ticket's steps at the same index of origins.

@@ -88,10 +88,8 @@ func (t *Ticket) plan(l *Limit) {
 	for _, key := range t.keys {
 		allowance := l.AllowanceOf(key, t.Tier)
 		if allowance.Rate != nil {
-			op := store.Op{Limit: allowance.Rate, Key: key, Verb: l.Verb(), Cost: l.Cost, Final: !settles}
-			if op.Cost == 0 && !l.Shadow { // the cost comes afterwards, but there must be something left
-				op.Verb, op.Cost = store.Need, 1
-			}
+			// Where the whole cost comes afterwards, one unit is held meanwhile.
+			op := store.Op{Limit: allowance.Rate, Key: key, Verb: l.Verb(), Cost: max(l.Cost, 1), Final: !settles}
 			t.Ops, t.Limits = append(t.Ops, op), append(t.Limits, l)
 			t.settles = t.settles || settles
 		}
