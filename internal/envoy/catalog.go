@@ -9,17 +9,20 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/observe"
+	"github.com/weir/weir/internal/rules"
 	"github.com/weir/weir/internal/store"
 )
 
 // maxOverrides bounds the different overrides that one process accepts, since a store
 // remembers each set of numbers for good.
-const maxOverrides = 16_384
+const maxOverrides = 10_000
 
 // counter is a limit that is ready to count.
 type counter struct {
 	*limit
 	stored *store.Limit
+	meter  rules.Meter
 }
 
 // catalog is one reading of the descriptor files, bound to the store.
@@ -32,7 +35,8 @@ type catalog struct {
 
 // binder readies limits. It outlives reloads, and so does its bound on overrides.
 type binder struct {
-	store store.Store
+	store    store.Store
+	observer *observe.Observer
 
 	mu        sync.RWMutex
 	overrides map[override]*counter
@@ -60,7 +64,7 @@ func (c *catalog) bind(l *limit) (*counter, error) {
 		return &counter{limit: l}, nil
 	}
 	stored, err := c.store.Bind(store.Spec{Name: l.table, Rule: l.rule, MaxBytes: c.memoryCap})
-	return &counter{limit: l, stored: stored}, err
+	return &counter{limit: l, stored: stored, meter: c.observer.Meter(l.table)}, err
 }
 
 // find returns the counter and the key for a call's descriptor, or nil if none applies.

@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +11,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/memory"
+	"github.com/weir/weir/internal/observe"
 )
 
 func TestMistakesAreNamed(t *testing.T) {
@@ -135,12 +138,13 @@ func TestAliasesCannotMultiplyAFile(t *testing.T) {
 func FuzzFile(f *testing.F) {
 	f.Add("domain: edge\ndescriptors:\n"+counting, "route +9")
 	f.Add("domain: edge\ndescriptors: [{key: a, value: '*b*', share_threshold: true, descriptors: [{key: c, rate_limit: {unlimited: true}}]}]", "a=b c @1")
+	observer := observe.New(io.Discard, config.Log{})
 	f.Fuzz(func(t *testing.T, text, descriptor string) {
 		loaded := &Descriptors{domains: map[string]*node{}}
 		if loaded.parse("fuzz.yaml", []byte(text)) != nil {
 			return
 		}
-		bound, err := (&binder{store: memory.New(memory.Options{}), overrides: map[override]*counter{}}).catalog(loaded, 0)
+		bound, err := (&binder{store: memory.New(memory.Options{}), observer: observer, overrides: map[override]*counter{}}).catalog(loaded, 0)
 		if err != nil {
 			t.Fatal(err)
 		}

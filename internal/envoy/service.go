@@ -7,8 +7,8 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,12 +22,17 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/weir/weir/internal/auth"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/observe"
 	"github.com/weir/weir/internal/store"
 )
 
 // Options is what a Service keeps for life.
 type Options struct {
 	Store store.Store
+	// Observer may be nil.
+	Observer *observe.Observer
 	// TLS is nil for plain text.
 	TLS *tls.Config
 }
@@ -75,12 +80,15 @@ func ServerOptions() []grpc.ServerOption {
 
 // NewService returns a service that needs a policy before it serves: see Prepare.
 func NewService(options Options) *Service {
+	if options.Observer == nil {
+		options.Observer = observe.New(io.Discard, config.Log{})
+	}
 	serverOptions := ServerOptions()
 	if options.TLS != nil {
 		serverOptions = append(serverOptions, grpc.Creds(credentials.NewTLS(options.TLS)))
 	}
 	s := &Service{
-		binder: &binder{store: options.Store, overrides: map[override]*counter{}},
+		binder: &binder{store: options.Store, observer: options.Observer, overrides: map[override]*counter{}},
 		server: grpc.NewServer(serverOptions...),
 		health: health.NewServer(),
 	}
@@ -134,13 +142,31 @@ func (s *Service) ShouldRateLimit(ctx context.Context, request *rls.RateLimitReq
 		return nil, err
 	}
 	// Envoy lets a request through when its call times out, so the cost still counts.
-	switch err := c.decide(context.WithoutCancel(ctx)); {
-	case errors.Is(err, store.ErrFull):
-		return nil, status.Error(codes.ResourceExhausted, err.Error())
-	case err != nil:
+	if err := c.decide(context.WithoutCancel(ctx)); err != nil {
+		policy.observer.Warn("cannot decide", "via", "envoy", "error", err)
+		if errors.Is(err, store.ErrFull) {
+			return nil, status.Error(codes.ResourceExhausted, err.Error())
+		}
 		return nil, status.Error(codes.Unavailable, store.ErrUnavailable.Error())
 	}
+	c.report(policy.observer)
 	return c.answer(), nil
+}
+
+// report counts a call that has been decided. As in the gateway, a limit that had room
+// for a call that another refused counts nothing.
+func (c *call) report(observer *observe.Observer) {
+	for i, n := range c.counts {
+		switch {
+		case n.over:
+			n.meter.Refused(c.ops[i].Key, n.shadow)
+			if c.refused && !n.shadow {
+				observer.Refused(n.table, time.Duration(c.secondsToReset(i))*time.Second, "via", "envoy")
+			}
+		case !c.refused && n.cost >= 0:
+			n.meter.Admitted()
+		}
+	}
 }
 
 func (p *inForce) admits(ctx context.Context) bool {
@@ -148,9 +174,5 @@ func (p *inForce) admits(ctx context.Context) bool {
 		return true
 	}
 	sent := metadata.ValueFromIncomingContext(ctx, "authorization")
-	if len(sent) != 1 {
-		return false
-	}
-	scheme, token, _ := strings.Cut(sent[0], " ")
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(token), p.token) == 1
+	return len(sent) == 1 && subtle.ConstantTimeCompare([]byte(auth.BearerToken(sent[0])), p.token) == 1
 }
