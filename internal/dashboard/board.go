@@ -39,7 +39,7 @@ type figures struct {
 type caller struct {
 	Limit       string `json:"limit"`
 	Key         string `json:"key"`
-	Cut         bool   `json:"cut,omitempty"`
+	Partial     bool   `json:"partial,omitempty"`
 	Refused     int64  `json:"refused"`
 	WouldRefuse int64  `json:"would_refuse"`
 }
@@ -47,7 +47,7 @@ type caller struct {
 type account struct {
 	Login   string `json:"login"`
 	Account string `json:"account"`
-	Cut     bool   `json:"cut,omitempty"`
+	Partial bool   `json:"partial,omitempty"`
 	Failed  int64  `json:"failed"`
 	Refused int64  `json:"refused"`
 }
@@ -57,10 +57,10 @@ type account struct {
 func (b *Board) Figures(w http.ResponseWriter, _ *http.Request) {
 	answer := figures{Callers: []caller{}, Accounts: []account{}}
 	for _, r := range b.callers.top(rowsShown, 1) {
-		answer.Callers = append(answer.Callers, caller{r.group, r.name, r.cut, r.stopped, r.passed})
+		answer.Callers = append(answer.Callers, caller{r.group, r.name, r.partial, r.stopped, r.passed})
 	}
 	for _, r := range b.accounts.top(rowsShown, attackFloor) {
-		answer.Accounts = append(answer.Accounts, account{r.group, r.name, r.cut, r.passed, r.stopped})
+		answer.Accounts = append(answer.Accounts, account{r.group, r.name, r.partial, r.passed, r.stopped})
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")

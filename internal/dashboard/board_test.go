@@ -100,11 +100,12 @@ func TestAFloodOfNewKeysHidesNoHeavyCallerAndAllocatesNothing(t *testing.T) {
 	})
 }
 
-func TestLongKeysAreCutButCountedApart(t *testing.T) {
+func TestLongAndBinaryKeysArePartialButCountedApart(t *testing.T) {
 	b := New()
 	long := strings.Repeat("k", 1<<20)
 	b.Refused("api", long+"a", false)
 	b.Refused("api", long+"b", false)
-	cut := caller{Limit: "api", Key: long[:maxNameLen], Cut: true, Refused: 1}
-	wantRows(t, read(t, b).Callers, cut, cut)
+	b.Refused("api", "\xff", false)
+	cut := caller{Limit: "api", Key: long[:maxNameLen], Partial: true, Refused: 1}
+	wantRows(t, read(t, b).Callers, cut, cut, caller{Limit: "api", Key: "\ufffd", Partial: true, Refused: 1})
 }

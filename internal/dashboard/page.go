@@ -1,7 +1,7 @@
 package dashboard
 
 import (
-	_ "embed" // for the page
+	"embed"
 	"net/http"
 
 	"github.com/weir/weir/internal/page"
@@ -10,8 +10,17 @@ import (
 var (
 	//go:embed assets/dashboard.html
 	body string
+	//go:embed assets/dashboard.css
+	style string
+	//go:embed assets/*.js
+	scripts embed.FS
 
-	layout = page.New(page.Options{Tool: "Dashboard"})
+	layout = page.New(page.Options{
+		Tool:    "Dashboard",
+		Style:   style,
+		Scripts: append([]string{page.DOM}, page.Sources(scripts, "assets", "api.js", "words.js", "limits.js", "lookup.js", "dashboard.js")...),
+		Allow:   []string{"connect-src 'self'"},
+	})
 )
 
 // ServePage answers with the page. It holds no data: its script asks for the admin

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 )
 
 const (
@@ -49,7 +50,7 @@ func (c counts) total() int64 { return c.passed + c.stopped }
 // row is one name's counts over the whole span.
 type row struct {
 	group, name string
-	cut         bool
+	partial     bool // the name is cut, or JSON cannot carry it, so it cannot be looked up
 	counts
 }
 
@@ -114,7 +115,7 @@ func (t *tally) top(n int, floor int64) []row {
 		for way := range s.entries {
 			e := &s.entries[way]
 			if sum := e.sum(); sum.total() >= floor {
-				rows = append(rows, row{e.group, string(e.name), e.cut, sum})
+				rows = append(rows, row{e.group, string(e.name), e.cut || !utf8.Valid(e.name), sum})
 			}
 		}
 		s.mu.Unlock()

@@ -13,8 +13,12 @@ import (
 	"github.com/weir/weir/internal/web"
 )
 
-//go:embed assets
-var assets embed.FS
+var (
+	//go:embed assets/*.html assets/*.js
+	assets embed.FS
+	//go:embed assets/lab.css
+	style string
+)
 
 // Handler serves the lab. Its links are relative, so it can be mounted under any
 // prefix that is stripped. It keeps no state: a page's query holds all its settings.
@@ -27,26 +31,15 @@ func Handler() http.Handler {
 
 // view serves NAME.html with NAME.js and the scripts that it imports.
 func view(name string, imports ...string) http.HandlerFunc {
-	scripts := []string{page.DOM, asset("settings.js")}
-	for _, file := range append(imports, name+".js") {
-		scripts = append(scripts, asset(file))
-	}
-	layout := page.New(page.Options{Tool: "Lab", Style: asset("lab.css"), Scripts: scripts, Allow: []string{"connect-src 'self'"}})
+	scripts := page.Sources(assets, "assets", append(imports, "settings.js", name+".js")...)
+	layout := page.New(page.Options{Tool: "Lab", Style: style, Scripts: append([]string{page.DOM}, scripts...), Allow: []string{"connect-src 'self'"}})
 	var body strings.Builder
-	if err := template.Must(template.New(name).Parse(asset(name+".html"))).Execute(&body, Scenarios); err != nil {
+	if err := template.Must(template.ParseFS(assets, "assets/"+name+".html")).Execute(&body, Scenarios); err != nil {
 		panic(err)
 	}
 	return func(w http.ResponseWriter, _ *http.Request) {
 		layout.Serve(w, http.StatusOK, "Weir lab: "+name, body.String())
 	}
-}
-
-func asset(name string) string {
-	text, err := assets.ReadFile("assets/" + name)
-	if err != nil {
-		panic(err)
-	}
-	return string(text)
 }
 
 // maxQuery bounds the text that one call may have parsed.

@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"html"
 	"io"
+	"io/fs"
 	"net/http"
 	"slices"
 	"strconv"
@@ -48,6 +49,19 @@ type Options struct {
 	// Allow holds further policy directives, such as "connect-src 'self'". Each
 	// replaces the default of the same name.
 	Allow []string
+}
+
+// Sources returns the text of embedded files in one folder. It panics if one is missing.
+func Sources(files fs.FS, folder string, names ...string) []string {
+	sources := make([]string, len(names))
+	for i, name := range names {
+		text, err := fs.ReadFile(files, folder+"/"+name)
+		if err != nil {
+			panic(err)
+		}
+		sources[i] = string(text)
+	}
+	return sources
 }
 
 // Layout wraps bodies into documents. Make it once; it is safe for concurrent use.
