@@ -127,3 +127,27 @@ func TestEditingAndSharing(t *testing.T) {
 		t.Error("the link's text became elements, or its mistake is still shown")
 	}
 }
+
+func TestLoginView(t *testing.T) {
+	b := openLab(t)
+	b.Visit(b.url)
+	b.Click("nav a[href=logins]")
+	b.WaitText("#unlimited", "360,000\t8,640,000")
+	b.WaitText("#per_address", "30,000\t720,000")
+	b.WaitText("#per_account", "300\t7,200")
+	b.WaitText("#guarded", "Gets in at once on a known device, and with one challenge on a new one.")
+	b.Click("[name=solver]")
+	b.WaitText("#guarded", "with a pass on a new one")
+	b.CheckLooks("lab-logins")
+
+	b.Click(".chip[value='1']")
+	b.WaitText("#headline", "and 7,200 past a limit of 5 a minute")
+	b.CheckLooks("lab-logins-one")
+	b.Type("#addresses", "<b>many")
+	b.WaitText("#mistake", `Addresses "<b>many": use a whole number`)
+
+	b.Visit(b.url + "logins?addresses=1000000&solver=1")
+	b.WaitText("#unlimited", "86,400,000,000")
+	b.WaitText("#guarded", "with a pass on a new one")
+	b.CheckLooks("lab-logins-million")
+}

@@ -26,6 +26,8 @@ func Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", view("algorithms", "lane.js", "track.js"))
 	mux.Handle("GET /compare", answer(compare))
+	mux.Handle("GET /logins", view("logins"))
+	mux.Handle("GET /guess", answer(guess))
 	return mux
 }
 

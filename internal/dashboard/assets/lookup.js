@@ -52,6 +52,7 @@ const note = (text, tone = "") => html("p", { class: `note ${tone}` }, text);
  * @param {(string | Node)[]} title
  * @param {(() => void) | undefined} reset absent where there is nothing to forget
  * @param {HTMLElement[]} parts
+ * @returns {HTMLElement}
  */
 function finding(title, reset, ...parts) {
   const button = html("button", { type: "button", class: "quiet reset" }, "Reset");
