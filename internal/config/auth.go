@@ -64,7 +64,7 @@ func (a *Auth) read(n node) {
 	n.fields(fields{
 		"api_keys": readKeys,
 		"api_keys_file": func(n node) {
-			if path, data, ok := n.file(); ok && strings.TrimSpace(decodeText(data)) != "" {
+			if path, data, ok := n.file(); ok {
 				n.doc.parse(path, data, readKeys)
 			}
 		},

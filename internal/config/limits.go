@@ -114,7 +114,7 @@ func (l *Limit) read(n node) map[string]node {
 		"match":          l.Match.read,
 		"key":            l.Key.read,
 		"ignore_case":    boolean(&l.IgnoreCase),
-		"algorithm":      parsed(&base.kind, algo.ParseKind),
+		"algorithm":      func(n node) { base.unknownKind = !n.passes(parsed(&base.kind, algo.ParseKind)) },
 		"tiers":          keep(&tiers),
 		"overrides":      keep(&overrides),
 		"exempt":         func(n node) { l.Exempt = readExemptions(n) },
@@ -139,22 +139,34 @@ func (l *Limit) read(n node) map[string]node {
 		key.check(err)
 		l.Overrides = append(l.Overrides, Override{text, base.vary(value, l.Cost)})
 	})
-	if l.Key.Has(KeyGiven) {
-		for _, name := range []string{"match", "in_flight", "cost_header", "count_statuses", "exempt"} {
+	l.checkEffects(found)
+	return found
+}
+
+// checkEffects refuses the fields that would silently do nothing.
+func (l *Limit) checkEffects(found map[string]node) {
+	useless := func(why string, names ...string) {
+		for _, name := range names {
 			if field := found[name]; field.present() {
-				field.fail(name+" has no effect with key: given, which only callers of the API use", "remove it, or use a key such as ip")
+				field.fail(name+" has no effect "+why, "remove one of the two")
 			}
 		}
 	}
-	if l.Cost == 0 && l.CostHeader == "" {
+	if l.Key.Has(KeyGiven) {
+		useless("with key: given, which only callers of the API use", "match", "in_flight", "cost_header", "count_statuses", "exempt")
+	}
+	if l.InFlight > 0 && !found["rate"].present() && l.Tiers == nil && l.Overrides == nil {
+		useless("on in_flight without a rate", "cost", "cost_header", "count_statuses")
+	}
+	if l.Cost == 0 && !found["cost_header"].present() {
 		found["cost"].fail("a cost of 0 counts nothing", "use 1 or more, or add cost_header to charge afterwards")
 	}
-	return found
 }
 
 // numbers is an allowance as it is typed.
 type numbers struct {
 	kind            algo.Kind
+	unknownKind     bool // so the numbers cannot be judged
 	rate            algo.Rate
 	burst, inFlight int64
 }
@@ -176,7 +188,7 @@ func (b *numbers) allowance(n node, found map[string]node, cost int64) Allowance
 		return allowance
 	}
 	rule, err := algo.NewRule(b.kind, b.rate, b.burst)
-	if cmp.Or(found["burst"], found["rate"], n).check(err) && cost > rule.Capacity {
+	if !b.unknownKind && cmp.Or(found["burst"], found["rate"], n).check(err) && cost > rule.Capacity {
 		cmp.Or(found["cost"], n).fail(fmt.Sprintf("a cost of %d never fits in %d", cost, rule.Capacity), "lower the cost, or raise the rate or burst")
 	}
 	allowance.Rule = rule

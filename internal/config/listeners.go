@@ -22,12 +22,6 @@ type Listener struct {
 	at Position
 }
 
-// API is the listener for JSON decisions and forward-auth.
-type API struct {
-	Listener
-	ForwardAuth string // nginx, traefik or caddy; empty when not named
-}
-
 // Envoy is the listener for Envoy's rate limit service.
 type Envoy struct {
 	Listener
@@ -35,9 +29,9 @@ type Envoy struct {
 	DescriptorsAt Position
 }
 
-func (a *API) read(n node) {
-	a.Listener.read(n, fields{"forward_auth": oneOf(&a.ForwardAuth, "nginx", "traefik", "caddy")})
-	a.requireCredential(n)
+func (s *Settings) readAPI(n node) {
+	s.API.read(n, fields{})
+	s.API.requireCredential(n)
 }
 
 func (e *Envoy) read(n node) {
@@ -113,10 +107,10 @@ func (l *Listener) readTLS(n node) {
 // checkListeners refuses two listeners on one address.
 func (s *Settings) checkListeners(root node) {
 	taken := map[string]Position{}
-	for _, l := range []*Listener{&s.Gateway, &s.API.Listener, &s.Admin, &s.Envoy.Listener} {
+	for _, l := range []*Listener{&s.Gateway, &s.API, &s.Admin, &s.Envoy.Listener} {
 		if first, ok := taken[l.Listen]; ok && l.Listen != "" && !strings.HasSuffix(l.Listen, ":0") {
 			problem := fmt.Sprintf("%s is also the address on line %d", l.Listen, first.Line)
-			root.doc.mistakes = append(root.doc.mistakes, Mistake{l.at, problem, "give each listener its own port"})
+			root.doc.failAt(l.at, problem, "give each listener its own port")
 		}
 		taken[l.Listen] = l.at
 	}

@@ -11,20 +11,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 // Bounds on a policy.
 const (
-	maxFileSize = 8 << 20
-	maxNesting  = 32
-	maxValues   = 2_000_000 // with aliases expanded
+	maxFileSize   = 8 << 20
+	maxMergeDepth = 32
+	maxValues     = 1_000_000 // with aliases expanded
 )
 
 // Load reads a policy file. What is wrong inside the file comes as Mistakes.
@@ -53,7 +49,12 @@ func parse(path string, data []byte, read func(*Settings, node)) (*Settings, err
 	s := Defaults()
 	s.File = path
 	l := &loader{}
-	l.parse(path, data, func(root node) { read(s, root) })
+	l.parse(path, data, func(root node) {
+		if root.value == nil {
+			root.fail("the file is empty", "a policy can be as short as limits: [{name: all, rate: 100/min, key: ip}]")
+		}
+		read(s, root)
+	})
 	if len(l.mistakes) > 0 {
 		slices.SortStableFunc(l.mistakes, func(a, b Mistake) int {
 			return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column)
@@ -74,8 +75,7 @@ type loader struct {
 // document is one YAML file.
 type document struct {
 	*loader
-	path    string
-	targets map[*ast.AliasNode]ast.Node
+	path string
 }
 
 func readFile(path string) ([]byte, error) {
@@ -97,76 +97,51 @@ func decodeText(data []byte) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 }
 
+// lineEnds matches the space that ends a line, where YAML would refuse a tab.
+var lineEnds = regexp.MustCompile(`(?m)[ \t]+$`)
+
+// parse gives read a file's one document, unless the file is not YAML.
 func (l *loader) parse(path string, data []byte, read func(node)) {
-	doc := &document{loader: l, path: path, targets: map[*ast.AliasNode]ast.Node{}}
-	body, ok := doc.parseYAML(maskVariables(decodeText(data)))
-	if ok {
-		ast.Walk(&aliasBinder{doc: doc, anchors: map[string]ast.Node{}}, body)
-		read(doc.node(body, body.GetToken(), "the file"))
+	doc := &document{loader: l, path: path}
+	decoder := yaml.NewDecoder(strings.NewReader(maskVariables(lineEnds.ReplaceAllString(decodeText(data), ""))))
+	root := node{doc: doc, at: doc.position(1, 1), name: "the file"}
+	for {
+		var next yaml.Node
+		err := decoder.Decode(&next)
+		if errors.Is(err, io.EOF) {
+			read(root)
+			return
+		} else if err != nil {
+			doc.failSyntax(err)
+			return
+		}
+		for _, body := range next.Content {
+			if body := root.child(body, root.at, root.name); root.value == nil {
+				root = body
+			} else if body.value != nil {
+				doc.failAt(doc.position(next.Line, next.Column), "a second YAML document", "remove this line")
+			}
+		}
 	}
 }
 
-func (d *document) parseYAML(source string) (body ast.Node, ok bool) {
-	tokens := lexer.Tokenize(source)
-	if deep := tooDeep(tokens); deep != nil {
-		d.failAt(deep, fmt.Sprintf("nested more than %d deep", maxNesting), "close each [ and { that you open")
-		return nil, false
-	}
-	file, err := parser.Parse(tokens, 0)
-	if err != nil {
-		var at *token.Token
-		problem := "this is not YAML"
-		if syntax, ok := errors.AsType[yaml.Error](err); ok {
-			at, problem = syntax.GetToken(), syntax.GetMessage()
-		}
-		d.failAt(at, problem, `indent with spaces, write each field once as name: value, and quote a value that holds ": " or starts with * or &`)
-		return nil, false
-	}
-	for _, doc := range file.Docs {
-		switch _, directive := doc.Body.(*ast.DirectiveNode); {
-		case doc.Body == nil || directive:
-		case body != nil:
-			d.failAt(doc.Start, "a second YAML document", "remove this line")
-		default:
-			body = doc.Body
+func (d *document) failSyntax(err error) {
+	at, problem := d.position(1, 1), err.Error()
+	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
+		at, problem = d.position(syntax.Mark.Line, syntax.Mark.Column), syntax.Message
+		if from := syntax.ContextMark.Line; from > 0 && from != at.Line {
+			problem += fmt.Sprintf(", %s from line %d", syntax.ContextMsg, from)
 		}
 	}
-	if body == nil {
-		d.failAt(nil, "the file is empty", "a policy can be as short as limits: [{name: all, rate: 100/min, key: ip}]")
-	}
-	return body, body != nil
+	d.failAt(at, problem, `indent evenly with spaces, close each bracket and quote, and quote a value that holds ": " or starts with * or &`)
 }
 
-// tooDeep returns the token at which brackets, or the dashes of one line, pass maxNesting.
-func tooDeep(tokens token.Tokens) *token.Token {
-	brackets, dashes := 0, 0
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets--
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		default:
-			dashes = 0
-		}
-		if brackets+dashes > maxNesting {
-			return t
-		}
-	}
-	return nil
+func (d *document) position(line, column int) Position {
+	return Position{d.path, max(line, 1), max(column, 1)}
 }
 
-func (d *document) position(t *token.Token) Position {
-	if t == nil {
-		return Position{d.path, 1, 1}
-	}
-	return Position{d.path, max(t.Position.Line, 1), max(t.Position.Column, 1)}
-}
-
-func (d *document) failAt(t *token.Token, problem, hint string) {
-	d.mistakes = append(d.mistakes, Mistake{d.position(t), problem, hint})
+func (d *document) failAt(at Position, problem, hint string) {
+	d.mistakes = append(d.mistakes, Mistake{at, problem, hint})
 }
 
 // resolve makes a path that the document names absolute.
@@ -178,25 +153,6 @@ func (d *document) resolve(path string) string {
 		return absolute
 	}
 	return path
-}
-
-// aliasBinder points each alias at the latest anchor of its name that ends before it,
-// so that no value can contain itself.
-type aliasBinder struct {
-	doc     *document
-	anchors map[string]ast.Node
-}
-
-func (b *aliasBinder) Visit(n ast.Node) ast.Visitor {
-	switch n := n.(type) {
-	case *ast.AnchorNode:
-		ast.Walk(b, n.Value)
-		b.anchors[n.Name.GetToken().Value] = n.Value
-		return nil
-	case *ast.AliasNode:
-		b.doc.targets[n] = b.anchors[n.Value.GetToken().Value]
-	}
-	return b
 }
 
 // YAML would take the braces of ${NAME} for a mapping inside [ ] or { }. So they are

@@ -37,6 +37,9 @@ type Exemption struct {
 }
 
 func (m *Match) read(n node) {
+	if n.value == nil {
+		n.fail(n.name+" has no value", "indent its fields under it, or write them as in {path: /api}")
+	}
 	known := m.fields()
 	known["header"] = m.readHeaders
 	n.fields(known)
@@ -93,9 +96,8 @@ func readExemptions(n node) (exemptions []Exemption) {
 		}
 		known := e.fields()
 		known["header"], known["address"], known["user"] = e.readHeaders, someOf(&e.Addresses, web.ParseRange), someOf(&e.Users, parseText)
-		before := len(n.doc.mistakes)
-		item.fields(known)
-		if len(e.Hosts)+len(e.Methods)+len(e.Paths)+len(e.Headers)+len(e.Addresses)+len(e.Users) == 0 && len(n.doc.mistakes) == before {
+		sound := item.passes(func(n node) { n.fields(known) })
+		if len(e.Hosts)+len(e.Methods)+len(e.Paths)+len(e.Headers)+len(e.Addresses)+len(e.Users) == 0 && sound {
 			item.fail("this would exempt everything", "name who or what, such as {address: 10.0.0.0/8}, {user: alice} or {path: /healthz}")
 		}
 		exemptions = append(exemptions, e)

@@ -42,16 +42,24 @@ func (ms Mistakes) Error() string {
 
 // suggest names the choice that a word was probably meant to be, or else all of them.
 func suggest(word string, choices []string) string {
+	if meant := closest(word, choices); meant != "" {
+		return fmt.Sprintf("did you mean %q?", meant)
+	}
+	return "use one of " + strings.Join(choices, ", ")
+}
+
+// closest returns the choice within two slips of a word, or "".
+func closest(word string, choices []string) string {
 	best, least := "", min(len(word)/2, 2)+1
 	for _, choice := range choices {
+		if len(word) > len(choice)+2 {
+			continue
+		}
 		if d := editDistance(strings.ToLower(word), choice); d < least {
 			best, least = choice, d
 		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return "use one of " + strings.Join(choices, ", ")
+	return best
 }
 
 func editDistance(a, b string) int {

@@ -6,73 +6,53 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 )
 
 // node is a value in a file. Its methods note what is wrong and carry on, so that one
 // pass finds every mistake. The zero node is a field that the file does not have.
 type node struct {
 	doc   *document
-	value ast.Node     // nil for null
-	at    *token.Token // where mistakes point
-	name  string       // of the field that holds it
-	bad   bool         // a mistake has been noted, and the value is unknown
+	value *yaml.Node // nil for null
+	at    Position   // where mistakes point
+	name  string     // of the field that holds it
+	bad   bool       // a mistake has been noted, and the value is unknown
 }
 
 // fields says how to read each field that a mapping may have.
 type fields map[string]func(node)
 
-// node unwraps anchors, aliases and tags. An empty value is placed at owner.
-func (d *document) node(value ast.Node, owner *token.Token, name string) node {
-	n := node{doc: d, at: owner, name: name}
-	if d.values++; d.values > maxValues {
-		if d.values == maxValues+1 {
-			n.fail(fmt.Sprintf("more than %d values", maxValues), "use fewer aliases")
+// child follows an alias to its anchor. An empty value is placed at owner.
+func (n node) child(value *yaml.Node, owner Position, name string) node {
+	child := node{doc: n.doc, at: owner, name: name}
+	if n.doc.values++; n.doc.values > maxValues {
+		if n.doc.values == maxValues+1 {
+			child.fail(fmt.Sprintf("more than %d values", maxValues), "use fewer aliases")
 		}
-		n.bad = true
-		return n
+		child.bad = true
+		return child
 	}
-	for {
-		switch v := value.(type) {
-		case *ast.AnchorNode:
-			value = v.Value
-		case *ast.TagNode:
-			value = v.Value
-		case *ast.AliasNode:
-			if value = d.targets[v]; value == nil {
-				d.failAt(v.GetToken(), "this alias has no anchor above it", `quote a value that starts with *, as in "*.example.com"`)
-				n.bad = true
-			}
-		case nil, *ast.NullNode:
-			return n
-		case *ast.MappingNode:
-			n.value, n.at = v, v.GetToken()
-			if !v.IsFlowStyle && len(v.Values) > 0 {
-				n.at = v.Values[0].Key.GetToken()
-			}
-			return n
-		default:
-			n.value, n.at = v, v.GetToken()
-			return n
-		}
+	if value.Kind == yaml.AliasNode {
+		value = value.Alias
 	}
+	if value.ShortTag() != "!!null" {
+		child.value, child.at = value, n.doc.position(value.Line, value.Column)
+	}
+	return child
 }
 
 func (n node) present() bool { return n.doc != nil }
 
+func (n node) is(kind yaml.Kind) bool { return n.value != nil && n.value.Kind == kind }
+
+func (n node) isMap() bool { return n.is(yaml.MappingNode) }
+
 // empty reports whether a list is absent or has no items.
 func (n node) empty() bool {
-	list, ok := n.value.(*ast.SequenceNode)
-	return n.value == nil || ok && len(list.Values) == 0
+	return n.value == nil || n.is(yaml.SequenceNode) && len(n.value.Content) == 0
 }
 
-func (n node) isMap() bool {
-	_, ok := n.value.(*ast.MappingNode)
-	return ok
-}
-
-func (n node) position() Position { return n.doc.position(n.at) }
+func (n node) position() Position { return n.at }
 
 // fail notes a mistake here. The hint says what to write instead.
 func (n node) fail(problem, hint string) {
@@ -89,21 +69,24 @@ func (n node) check(err error) bool {
 	return err == nil
 }
 
+// passes reads the node, and reports whether that found no mistake.
+func (n node) passes(read func(node)) bool {
+	before := len(n.doc.mistakes)
+	read(n)
+	return len(n.doc.mistakes) == before
+}
+
 // scalar returns a single value as it was typed, with variables expanded.
 func (n node) scalar() (text string, ok bool) {
-	switch v := n.value.(type) {
-	case nil:
+	switch {
+	case n.value == nil:
 		n.fail(n.name+" has no value", "give it one, or remove the field")
 		return "", false
-	case *ast.LiteralNode:
-		text = strings.TrimSpace(v.Value.Value)
-	case ast.ScalarNode:
-		text = v.GetToken().Value
-	default:
-		n.fail(n.name+" takes a single value", "write "+n.name+": VALUE")
+	case !n.is(yaml.ScalarNode):
+		n.fail(n.name+" takes a single value", `write it without brackets, and in quotes if it holds ": "`)
 		return "", false
 	}
-	text, unset := expandVariables(text)
+	text, unset := expandVariables(strings.TrimRight(n.value.Value, "\n"))
 	for _, name := range unset {
 		n.fail("the environment variable "+name+" is not set", "set it, or give a default as in ${"+name+":-value}")
 	}
@@ -112,13 +95,11 @@ func (n node) scalar() (text string, ok bool) {
 
 // each reads the items of a list. A single value is a list of one.
 func (n node) each(read func(node)) {
-	switch v := n.value.(type) {
-	case nil:
-	case *ast.SequenceNode:
-		for _, item := range v.Values {
-			read(n.doc.node(item, n.at, n.name))
+	if n.is(yaml.SequenceNode) {
+		for _, item := range n.value.Content {
+			read(n.child(item, n.doc.position(item.Line, item.Column), n.name))
 		}
-	default:
+	} else if n.value != nil {
 		read(n)
 	}
 }
@@ -126,32 +107,39 @@ func (n node) each(read func(node)) {
 // entries reads a mapping whose names are the user's own. Merged entries (<<) come last,
 // and only where the mapping lacks their names.
 func (n node) entries(read func(name string, key, value node)) {
-	n.mergeEntries(map[string]bool{}, read)
+	n.mergeEntries(map[string]bool{}, 0, read)
 }
 
-func (n node) mergeEntries(seen map[string]bool, read func(name string, key, value node)) {
-	mapping, ok := n.value.(*ast.MappingNode)
-	if !ok {
-		if n.value != nil {
-			n.fail(n.name+" takes names with values", "write {name: value}, with a space after the colon")
-		}
+func (n node) mergeEntries(seen map[string]bool, depth int, read func(name string, key, value node)) {
+	switch {
+	case n.value == nil:
+		return
+	case !n.isMap():
+		n.fail(n.name+" takes names with values", "write {name: value}, with a space after the colon")
+		return
+	case depth > maxMergeDepth:
+		n.fail(fmt.Sprintf("merges go more than %d deep", maxMergeDepth), "use fewer aliases, and merge no mapping into itself")
 		return
 	}
 	var merged []node
-	for _, entry := range mapping.Values {
-		at := entry.Key.GetToken()
-		if entry.Key.IsMergeKey() {
-			merged = append(merged, n.doc.node(entry.Value, at, n.name))
-			continue
-		}
-		key := n.doc.node(entry.Key, at, "a name")
-		if name, ok := key.scalar(); ok && !seen[name] {
+	lines := map[string]int{}
+	for pair := range slices.Chunk(n.value.Content, 2) {
+		key := n.child(pair[0], n.at, "a name")
+		name, ok := key.scalar()
+		switch {
+		case !ok:
+		case lines[name] > 0:
+			key.fail(fmt.Sprintf("%q is already on line %d", withoutValue(name), lines[name]), "write it once")
+		case name == "<<":
+			merged = append(merged, n.child(pair[1], key.at, n.name))
+		case !seen[name]:
 			seen[name] = true
-			read(name, key, n.doc.node(entry.Value, at, name))
+			read(name, key, n.child(pair[1], key.at, name))
 		}
+		lines[name] = key.at.Line
 	}
 	for _, sources := range merged {
-		sources.each(func(source node) { source.mergeEntries(seen, read) })
+		sources.each(func(source node) { source.mergeEntries(seen, depth+1, read) })
 	}
 }
 
@@ -170,7 +158,16 @@ func (n node) fields(known fields, required ...string) map[string]node {
 			read(value)
 			return
 		}
-		key.fail(fmt.Sprintf("unknown field %q in %s", withoutValue(name), n.name), suggest(name, choices()))
+		typed, _, glued := strings.Cut(name, ":")
+		hint := suggest(name, choices())
+		if glued {
+			hint = "put a space after the colon"
+		}
+		key.fail(fmt.Sprintf("unknown field %q in %s", withoutValue(name), n.name), hint)
+		// A misspelled field is one mistake, and not also a missing one.
+		if meant := closest(typed, choices()); meant != "" && !found[meant].present() {
+			found[meant] = node{doc: n.doc, bad: true}
+		}
 	})
 	for _, example := range required {
 		if name, _, _ := strings.Cut(example, ":"); !found[name].present() {

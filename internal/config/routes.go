@@ -49,9 +49,7 @@ func (s *Settings) readRoutes(list node) {
 		if s.Gateway.Listen != "" || s.API.Listen == "" {
 			required = append(required, `upstream: "http://127.0.0.1:3000"`)
 		}
-		before := len(n.doc.mistakes)
-		n.fields(known, required...)
-		if len(n.doc.mistakes) == before {
+		if n.passes(func(n node) { n.fields(known, required...) }) {
 			r.claim(n, taken)
 		}
 		s.Routes = append(s.Routes, r)
@@ -81,8 +79,8 @@ func (r *Route) claim(n node, taken names) {
 
 // parseUpstream takes host:port for plain HTTP. Its errors do not quote credentials.
 func parseUpstream(text string) (*url.URL, error) {
-	if strings.Contains(text, "@") {
-		return nil, errors.New("an upstream's URL cannot hold a user or a password: write one such as http://127.0.0.1:3000")
+	if strings.ContainsAny(text, "@?") {
+		return nil, errors.New("an upstream's URL cannot hold a user, a password or a query: write one such as http://127.0.0.1:3000")
 	}
 	address := text
 	if !strings.Contains(text, "/") && strings.Contains(text, ":") {
@@ -92,8 +90,8 @@ func parseUpstream(text string) (*url.URL, error) {
 	if err == nil && u.Port() != "" {
 		_, err = strconv.ParseUint(u.Port(), 10, 16)
 	}
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery+u.Fragment != "" {
-		return nil, fmt.Errorf("%q is not an upstream: write an http or https URL without a query, such as http://127.0.0.1:3000", text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Fragment != "" {
+		return nil, fmt.Errorf("%q is not an upstream: write an http or https URL, such as http://127.0.0.1:3000", text)
 	}
 	return u, nil
 }

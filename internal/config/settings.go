@@ -22,7 +22,7 @@ type Settings struct {
 	Files []string
 
 	Gateway Listener
-	API     API
+	API     Listener // JSON decisions and forward-auth
 	Admin   Listener // with no Token, the state folder's token applies
 	Envoy   Envoy
 
@@ -99,7 +99,7 @@ func (s *Settings) fields(later *sections) fields {
 	return fields{
 		"listen":          keep(&later.listen),
 		"tls":             keep(&later.tls),
-		"api":             s.API.read,
+		"api":             s.readAPI,
 		"admin":           s.readAdmin,
 		"envoy":           s.Envoy.read,
 		"store":           s.Store.read,
@@ -151,7 +151,7 @@ func (s *Settings) readOnlyAdmin(root node) {
 	}
 	root.some(fields{
 		"listen": s.Gateway.readAddress,
-		"api":    onlyAddress(&s.API.Listener),
+		"api":    onlyAddress(&s.API),
 		"envoy":  onlyAddress(&s.Envoy.Listener),
 		"admin":  s.readAdmin,
 	})

@@ -137,6 +137,10 @@ func (n node) file() (path string, data []byte, ok bool) {
 	if text(&path)(n); path == "" {
 		return "", nil, false
 	}
+	if strings.Contains(path, "\n") || strings.HasPrefix(path, "-----") {
+		n.fail(n.name+" takes a file's path, not its contents", "save them in a file, and name that")
+		return "", nil, false
+	}
 	path = n.doc.resolve(path)
 	data, err := readFile(path)
 	if err != nil {
