@@ -135,7 +135,7 @@ func TestLoginView(t *testing.T) {
 	b.WaitText("#unlimited", "360,000\t8,640,000")
 	b.WaitText("#per_address", "30,000\t720,000")
 	b.WaitText("#per_account", "300\t7,200")
-	b.WaitText("#guarded", "Gets in at once on a known device, and with one challenge on a new one.")
+	b.WaitText("#guarded", "gets in at once on a known device, and with one challenge on a new one")
 	b.Click("[name=solver]")
 	b.WaitText("#guarded", "with a pass on a new one")
 	b.CheckLooks("lab-logins")
@@ -146,7 +146,7 @@ func TestLoginView(t *testing.T) {
 	b.Type("#addresses", "<b>many")
 	b.WaitText("#mistake", `Addresses "<b>many": use a whole number`)
 
-	b.Visit(b.url + "logins?addresses=1000000&solver=1")
+	b.Visit(b.url + "logins?addresses=1,000,000&solver=1")
 	b.WaitText("#unlimited", "86,400,000,000")
 	b.WaitText("#guarded", "with a pass on a new one")
 	b.CheckLooks("lab-logins-million")

@@ -36,7 +36,7 @@ type guessing struct {
 
 func guess(ctx context.Context, settings url.Values) (*guessing, error) {
 	text := settings.Get("addresses")
-	addresses, err := strconv.Atoi(strings.TrimSpace(text))
+	addresses, err := strconv.Atoi(strings.NewReplacer(",", "", " ", "").Replace(text))
 	if err != nil {
 		return nil, fmt.Errorf("addresses %q: use a whole number from 1 to %d, such as 100", text, loginsim.MaxAddresses)
 	}

@@ -39,6 +39,7 @@ const tokenField = byId("token", HTMLInputElement);
 const scope = byId("scope", HTMLSelectElement);
 const traffic = new Traffic();
 let paused = false;
+let nextPoll = 0;
 
 /**
  * Sets a message, which is hidden when empty. Screen readers hear only its changes.
@@ -73,7 +74,7 @@ function showHealth({ store, policy, started, version }) {
     figure("Policy", policy.error ? "Stale" : "Current", `loaded ${moment(policy.loaded)}`, policy.error ? "warn" : ""),
     figure("Up for", duration((Date.now() - Date.parse(started)) / 1000), `weir ${version}`),
   );
-  say("store-alert", store.healthy ? "" : `The store has been down since ${moment(store.since ?? "")}. ${IN_OUTAGE[store.outage ?? "local"]} until it is back. ${store.error ?? ""}`);
+  say("store-alert", store.healthy ? "" : `The store has been down since ${moment(store.since ?? "")}. ${IN_OUTAGE[store.outage ?? "local"]} until it is back.\n${store.error ?? ""}`);
   say("policy-alert", policy.error ? `The last reload was rejected, so the earlier policy is still in force.\n${policy.error}` : "");
 }
 
@@ -136,6 +137,13 @@ function showFigures({ callers, accounts }) {
   );
 }
 
+/** @param {Status["limits"]} limits */
+function showLimits(limits) {
+  const rows = traffic.rows(limits);
+  byId("limits", HTMLElement).replaceChildren(...rows);
+  say("limits-left-out", rows.length < limits.length ? `These are the ${rows.length} busiest of ${count(limits.length)} limits; weir status lists them all.` : "");
+}
+
 /** @param {string[]} logins */
 function showScopes(logins) {
   const values = ["", ...logins];
@@ -159,7 +167,7 @@ async function refresh() {
     const [status, figures] = await Promise.all([call("status"), call("dashboard")]);
     if (paused || sent !== token.get()) return;
     showHealth(status);
-    byId("limits", HTMLElement).replaceChildren(...traffic.rows(status.limits));
+    showLimits(status.limits);
     showFigures(figures);
     showScopes(status.logins);
     showLiveness("Live", "good");
@@ -174,14 +182,16 @@ async function refresh() {
 
 async function poll() {
   if (token.get() && !paused) await refresh();
-  setTimeout(poll, POLL_MILLISECONDS);
+  clearTimeout(nextPoll);
+  nextPoll = setTimeout(poll, POLL_MILLISECONDS);
 }
 
 signIn.addEventListener("submit", (event) => {
   event.preventDefault();
   token.set(tokenField.value);
   signIn.reset();
-  refresh();
+  clearTimeout(nextPoll);
+  poll();
 });
 byId("sign-out", HTMLElement).addEventListener("click", () => {
   token.clear();

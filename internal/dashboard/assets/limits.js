@@ -18,6 +18,7 @@ import { badge, count, detail } from "./words.js";
 const HISTORY_SECONDS = 60;
 /** A rate is the mean over this long, so that it can be read. */
 const RATE_SECONDS = 5;
+const MOST_LIMITS = 20;
 
 /** Turns the limits' running totals into rates, for as long as the page is open. */
 export class Traffic {
@@ -25,7 +26,7 @@ export class Traffic {
   samples = new Map();
 
   /**
-   * Notes the totals, and returns a table row for each limit.
+   * Notes the totals, and returns a table row for each limit, or of many for the busiest.
    * @param {Limit[]} limits
    */
   rows(limits) {
@@ -40,8 +41,19 @@ export class Traffic {
         return [name, [...kept, newest]];
       }),
     );
-    return limits.map((limit) => limitRow(limit, this.samples.get(limit.name) ?? []));
+    const all = limits.map((limit) => ({ limit, samples: this.samples.get(limit.name) ?? [] }));
+    const busiest = new Set(all.toSorted((a, b) => decided(b.samples) - decided(a.samples)).slice(0, MOST_LIMITS));
+    return all.filter((each) => busiest.has(each)).map(({ limit, samples }) => limitRow(limit, samples));
   }
+}
+
+/**
+ * Returns how many decisions the samples span.
+ * @param {Sample[]} samples
+ */
+function decided(samples) {
+  const [first, last] = [samples[0], samples[samples.length - 1]];
+  return last.admitted + last.refused - first.admitted - first.refused;
 }
 
 /**

@@ -26,12 +26,14 @@ const after = ({ curve }, hours) => curve[(curve.length / HOURS) * hours - 1];
 
 /** @param {Guessing} day */
 function showDay(day) {
+  const { known_device: known, new_device: fresh } = day;
+  const entry = known === fresh ? `${known} on any device` : `${known} on a known device, and ${fresh} on a new one`;
   /** @type {[keyof Curves, string, string][]} */
   const rows = [
-    ["unlimited", "No limit", "Gets in, as the guesser will."],
-    ["per_address", "5 a minute for each address", "Gets in."],
-    ["per_account", "5 a minute for the account", "Competes with the guesser for the same 5."],
-    ["guarded", "Weir's guard", `Gets in ${day.known_device} on a known device, and ${day.new_device} on a new one.`],
+    ["unlimited", "No limit", "gets in at once"],
+    ["per_address", "5 a minute for each address", "gets in at once"],
+    ["per_account", "5 a minute for the account", "competes with the guesser for the same 5"],
+    ["guarded", "Weir's guard", `gets in ${entry}`],
   ];
   defences = rows.map(([id, name, owner]) => ({ id, name, owner, curve: day[id] }));
   byId("headline", HTMLElement).textContent =
@@ -82,7 +84,7 @@ function drawCurves() {
     const points = curve.map((guesses, i) => [x(((i + 1) * HOURS) / curve.length), y(guesses)]);
     // A label stands over the end of its curve, or under it where the last label is in the way.
     const end = y(after(defence, HOURS));
-    lastLabel = end - 7 - lastLabel < 22 ? Math.max(end + 16, lastLabel + 14) : end - 7;
+    lastLabel = end - 7 - lastLabel < 18 ? Math.max(end + 24, lastLabel + 14) : end - 7;
     chart.append(
       svg("path", { class: `curve ${id}`, d: `M${x(0)} ${AREA.bottom}L${points.join("L")}` }),
       svg("text", { class: `peak ${id}`, x: right, y: lastLabel, "text-anchor": "end" }, name),

@@ -1,0 +1,168 @@
+package dashboard_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/browsertest"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/testenv"
+)
+
+const policy = `
+listen: 127.0.0.1:0
+admin: {listen: "$ADMIN"}
+routes: [{path: /, upstream: "$UPSTREAM"}]
+limits:
+  - {name: per-address, rate: 1000/hour, key: ip}
+  - {name: api, match: {path: /api}, key: "query:user", rate: 3/hour}
+  - {name: search, match: {path: /search}, key: ip, rate: 2/day, algorithm: token-bucket, shadow: true}
+`
+
+// site is a real server, and a browser for its dashboard.
+type site struct {
+	*server.Server
+	*browsertest.Browser
+	t      *testing.T
+	url    string
+	reload chan os.Signal // each reload is rejected
+	stop   func()
+}
+
+func start(t *testing.T, more string) *site {
+	s := &site{t: t, Browser: browsertest.Open(t), reload: make(chan os.Signal, 1)}
+	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(upstream.Close)
+	text := strings.NewReplacer("$UPSTREAM", upstream.URL, "$ADMIN", testenv.FreeAddr(t)).Replace(policy + more)
+	settings, err := config.Parse("weir.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s.Server, err = server.Start(ctx, settings, server.Options{
+		StateDir: t.TempDir(), Log: io.Discard, Version: "v1.0.0", Reload: s.reload,
+		Load: func() (*config.Settings, error) { return nil, errors.New(`weir.yaml:7:3: unknown setting "<i>rat"`) },
+	})
+	s.url, s.stop = "http://"+settings.Admin.Listen+"/", cancel
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		cancel()
+		_ = s.Wait() // the test is over
+	})
+	return s
+}
+
+// send makes n requests, which are posts if there is a form, and returns the last status.
+func (s *site) send(n int, path string, form url.Values) (status int) {
+	s.t.Helper()
+	method := http.MethodGet
+	if form != nil {
+		method = http.MethodPost
+	}
+	for range n {
+		request, err := http.NewRequest(method, "http://"+s.Addr.Gateway+path, strings.NewReader(form.Encode()))
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		answer, err := http.DefaultClient.Do(request)
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		answer.Body.Close()
+		status = answer.StatusCode
+	}
+	return status
+}
+
+const (
+	hostile      = "<img src=x onerror=alert(1)>\u202e\n"
+	hostileShown = `<img src=x onerror=alert(1)>\u{202e}\u{a}`
+)
+
+func TestWatchingAndResettingACaller(t *testing.T) {
+	s := start(t, "")
+	if status := s.Visit(s.url); status != http.StatusUnauthorized {
+		t.Errorf("without the token, the status is %d", status)
+	}
+	s.Type("#token", "wrong\n")
+	s.WaitText("#sign-in-error", "not accepted")
+	s.CheckLooks("dashboard-sign-in")
+	s.Type("#token", " "+s.AdminToken()+" \n")
+	s.WaitText("#health", "Healthy")
+	s.CheckLooks("dashboard-quiet")
+
+	mallory := "/api?user=" + url.QueryEscape(hostile)
+	s.send(12, mallory, nil)
+	s.send(7, "/api?user=alice", nil)
+	s.send(5, "/search", nil)
+	s.send(4, "/api?user="+strings.Repeat("x", 300), nil)
+	s.WaitText("#limits tr:nth-child(2)", "14 in all")
+	s.WaitText("#limits tr:nth-child(2)", "9 in all")
+	s.WaitText("#limits tr:nth-child(3)", "would refuse 3")
+	s.WaitText("#callers tr:nth-child(4)", "xxx…\napi\n\t1")
+	s.WaitText("#callers tr:nth-child(3)", "ip:127.0.0.1\nsearch\n\t3\nin shadow")
+	s.WaitText("#callers tr:nth-child(1)", hostileShown+"\napi\n\t9")
+
+	s.Click("#callers button")
+	s.WaitText("#findings h3", hostileShown+" Refused")
+	s.WaitText("#findings", "The limit api allows 3/hour, with 0 of 3 left. The next request fits at ")
+	s.CheckLooks("dashboard")
+	if s.Count("main img") > 0 {
+		t.Error("a caller's key became an element")
+	}
+	s.Click("#findings .reset")
+	s.WaitText("#findings", "with 3 of 3 left")
+	if freed, other := s.send(1, mallory, nil), s.send(1, "/api?user=alice", nil); freed != http.StatusOK || other != http.StatusTooManyRequests {
+		t.Errorf("after the reset, that caller gets %d and another %d", freed, other)
+	}
+
+	s.Type("#name", "127.0.0.1\n")
+	s.WaitText("#findings", "Would be refused")
+	s.Type("#name", "nobody\n")
+	s.WaitText("#findings", "No limit has any use on record")
+	s.Click("#pause")
+	s.WaitText("#liveness", "Paused")
+	s.Click("#sign-out")
+	s.WaitText("body:has(#sign-in:not([hidden]))", "Admin token")
+}
+
+func TestOfManyLimitsTheBusiestAreShown(t *testing.T) {
+	var more strings.Builder
+	for i := range 100 {
+		fmt.Fprintf(&more, "  - {name: limit-%d, match: {path: /%d}, key: ip, rate: 1/hour}\n", i, i)
+	}
+	s := start(t, more.String())
+	s.Visit(s.url + "#token=" + s.AdminToken())
+	s.WaitText("#limits-left-out", "20 busiest of 103 limits")
+	s.send(3, "/77", nil)
+	s.WaitText("#limits tr:nth-child(20)", "limit-77")
+}
+
+func TestTroubleIsShown(t *testing.T) {
+	s := start(t, "store: redis://"+testenv.FreeAddr(t))
+	s.Visit(s.url + "#token=" + s.AdminToken())
+	s.send(1, "/", nil)
+	s.WaitText("#store-alert", "Each instance counts alone")
+	if address := browsertest.Eval[string](s.Browser, "location.href"); address != s.url {
+		t.Errorf("the address bar holds %s", address)
+	}
+	s.reload <- os.Interrupt
+	s.WaitText("#policy-alert", `unknown setting "<i>rat"`)
+	s.Type("#name", "127.0.0.1\n")
+	s.WaitText("#findings", "this instance alone")
+	s.CheckLooks("dashboard-trouble")
+	s.stop()
+	s.WaitText("#liveness", "No answer")
+}
