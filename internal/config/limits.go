@@ -91,12 +91,20 @@ func (s *Settings) newLimit() Limit {
 }
 
 func (s *Settings) readLimits(list node) {
-	taken := names{}
+	taken, alike := names{}, map[string]int{}
 	list.each(func(n node) {
 		n.name = "a limit"
 		l := s.newLimit()
-		if found := l.read(n); l.Name != "" {
-			taken.claim(found["name"], "the limit", l.Name)
+		name := l.read(n)["name"]
+		if strings.HasPrefix(l.Name, "login/") || strings.HasPrefix(l.Name, "envoy/") {
+			name.fail("names that start with login/ or envoy/ are Weir's own", "use one such as login-page")
+		} else if l.Name != "" {
+			taken.claim(name, "the limit", l.Name)
+		}
+		if match := fmt.Sprint(l.Match); !l.Key.Has(KeyGiven) {
+			if alike[match]++; alike[match] == store.MaxOps+1 {
+				n.fail(fmt.Sprintf("more than %d limits apply to one request", store.MaxOps), "give each its own match, or use one limit with overrides")
+			}
 		}
 		s.Limits = append(s.Limits, l)
 	})

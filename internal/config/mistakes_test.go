@@ -65,6 +65,7 @@ func TestEachMistakeHasAPlaceAndAHint(t *testing.T) {
 		"limits:\n  - ^name: a\n    key: ip":                                  "rate is missing",
 		"limits: [{name: a, ^rte: 1/s}]":                                      `did you mean "rate"?`,
 		"limits: [{name: a, rate: 1/s}, {name: ^A, rate: 1/s}]":               "already on line 1",
+		"limits: [{name: ^login/a, rate: 1/s}]":                               "Weir's own",
 		"limits: [{name: a, rate: ^100}]":                                     "such as 5/s",
 		"limits: [{name: a, rate: ^0/s}]":                                     "from 1 to",
 		"limits: [{name: a, rate: ^5/month}]":                                 "fixed algorithm",
@@ -135,10 +136,11 @@ func TestHugeInputIsRefused(t *testing.T) {
 		laughs += fmt.Sprintf("- &a%d {<<: [*a%d, *a%[2]d, *a%[2]d]}\n", i+1, i)
 	}
 	for policy, want := range map[string]string{
-		strings.Repeat("[", 100_000):  "depth",
-		strings.Repeat("- ", 100_000): "depth",
-		"log: &a {<<: *a}":            "into itself",
-		laughs:                        "use fewer aliases",
+		strings.Repeat("[", 100_000):                         "depth",
+		strings.Repeat("- ", 100_000):                        "depth",
+		"limits:\n" + strings.Repeat("- {rate: 1/s}\n", 257): "apply to one request",
+		"log: &a {<<: *a}":                                   "into itself",
+		laughs:                                               "use fewer aliases",
 	} {
 		if got := mistakesIn(t, policy); !strings.Contains(got.Error(), want) {
 			t.Errorf("%.40s: got %.200v, want %s", policy, got, want)
