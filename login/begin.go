@@ -49,6 +49,13 @@ type Attempt struct {
 	}
 }
 
+// Account returns the name that the attempt was begun with.
+func (a *Attempt) Account() string { return a.account }
+
+// Verified reports whether these Basic credentials succeeded from this network within
+// Policy.BasicLife. Such an attempt reserves nothing, and only its Failure has an effect.
+func (a *Attempt) Verified() bool { return a.kind == shortcut }
+
 // charge is one reservation on a budget.
 type charge struct {
 	table   table
