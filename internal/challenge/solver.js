@@ -92,6 +92,7 @@
     const progress = /** @type {HTMLProgressElement} */ (form.querySelector("progress"));
     const status = /** @type {HTMLElement} */ (form.querySelector("[role=status]"));
     const slice = 50_000;
+    const timeToRead = 1500;
     for (let start = 0; start <= puzzle.maxNumber; start += slice) {
       progress.value = start / puzzle.maxNumber;
       // Lets the page draw. A message, unlike a timer, is not slowed in a hidden tab.
@@ -105,8 +106,8 @@
         const { algorithm, challenge, salt, signature } = puzzle;
         answer.value = btoa(JSON.stringify({ algorithm, challenge, number, salt, signature }));
         progress.value = 1;
-        status.textContent = "Done.";
-        form.submit();
+        status.textContent = "Done. Taking you back to enter your password again.";
+        setTimeout(() => form.submit(), timeToRead);
         return;
       }
     }

@@ -1,0 +1,2 @@
+basic:
+  match: {path: /}
