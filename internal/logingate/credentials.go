@@ -1,0 +1,126 @@
+package logingate
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/rules"
+	"github.com/weir/weir/internal/rules/fields"
+)
+
+// credentials are a name and a password that every app would read in the same way.
+type credentials struct{ account, password string }
+
+// maxFormFields is far below the 1,000 past which PHP drops a form's fields unread.
+const maxFormFields = 200
+
+const (
+	errNoCredentials = rules.BadRequest("The login holds neither a name nor a password.")
+	errNoName        = rules.BadRequest("The login names no account.")
+	errRepeated      = rules.BadRequest("The name or the password occurs more than once.")
+	errMisplaced     = rules.BadRequest("The name or the password is in a misspelt field, or in the wrong part of the request.")
+	errNotString     = rules.BadRequest("The name and the password must be strings.")
+	errNotURLEncoded = rules.BadRequest("This login takes only a URL-encoded form of at most 200 fields.")
+	errUnclearName   = rules.BadRequest("The name could stand for several accounts. Type it without special characters.")
+	errBadBasic      = rules.BadRequest("The Authorization header is repeated, or is not well-formed Basic.")
+)
+
+// readForm finds the credentials of a request, and leaves its body to be read again.
+func readForm(form *config.LoginForm, r *http.Request, maxBody int64) (credentials, error) {
+	body, err := fields.Read(r.Header, &r.Body, maxBody)
+	if err != nil {
+		return credentials{}, err
+	}
+	if form.OnlyURLEncoded && r.ContentLength != 0 && !body.IsPlainForm(maxFormFields) {
+		return credentials{}, errNotURLEncoded
+	}
+	account, named, err := readOne(form.Account, r, body)
+	if err != nil {
+		return credentials{}, err
+	}
+	password, hasPassword, err := readOne(form.Password, r, body)
+	switch {
+	case err != nil:
+		return credentials{}, err
+	case !named && hasPassword:
+		return credentials{}, errNoName
+	case !named:
+		return credentials{}, errNoCredentials
+	}
+	return credentials{account, password}, nil
+}
+
+// readOne returns the one value at a place. Many frameworks merge the query with the
+// body, and some read only one of them, so a value in the other is an error too.
+func readOne(place config.KeyPart, r *http.Request, body *fields.Body) (value string, present bool, err error) {
+	if place.Name == "" {
+		return "", false, nil
+	}
+	var here, elsewhere []fields.Field
+	if place.Kind == config.KeyHeader {
+		here = inHeader(r.Header, place.Name)
+	} else {
+		if here, err = body.Find(place.Name); err != nil {
+			return "", false, err
+		}
+		if elsewhere, err = fields.AppendQuery(nil, r.URL.RawQuery, place.Name); err != nil {
+			return "", false, err
+		}
+		if place.Kind == config.KeyQuery {
+			here, elsewhere = elsewhere, here
+		}
+	}
+	switch count := len(here) + len(elsewhere); {
+	case count == 0:
+		return "", false, nil
+	case count > 1:
+		return "", false, errRepeated
+	case len(elsewhere) > 0 || !here[0].Exact:
+		return "", false, errMisplaced
+	case here[0].Bare:
+		return "", false, errNotString
+	}
+	return here[0].Value, true, nil
+}
+
+// inHeader also finds X_Name, which CGI and its heirs take for X-Name.
+func inHeader(header http.Header, wanted string) (found []fields.Field) {
+	for name, values := range header {
+		if strings.EqualFold(strings.ReplaceAll(name, "_", "-"), strings.ReplaceAll(wanted, "_", "-")) {
+			for _, value := range values {
+				found = append(found, fields.Field{Value: value, Exact: name == wanted})
+			}
+		}
+	}
+	return found
+}
+
+// hasBasic reports whether some app could find Basic credentials in a request.
+func hasBasic(header http.Header) bool {
+	const scheme = "basic"
+	return slices.ContainsFunc(header["Authorization"], func(line string) bool {
+		return len(line) >= len(scheme) && strings.EqualFold(line[:len(scheme)], scheme)
+	})
+}
+
+// readBasic refuses whatever a lenient decoder could read and a strict one could not.
+func readBasic(r *http.Request) (credentials, error) {
+	account, password, ok := r.BasicAuth()
+	if !ok || len(r.Header["Authorization"]) > 1 {
+		return credentials{}, errBadBasic
+	}
+	return credentials{account, password}, nil
+}
+
+// showsForm reports a request for the form itself, which may suggest a name in its query.
+func showsForm(form *config.LoginForm, r *http.Request) bool {
+	if r.ContentLength != 0 || !isSafe(r.Method) && r.Method != http.MethodDelete {
+		return false
+	}
+	place := cmp.Or(form.Password, form.Account)
+	_, present, err := readOne(place, r, &fields.Body{})
+	return !present && err == nil
+}

@@ -1,0 +1,70 @@
+package logingate
+
+import (
+	_ "embed" // for the pages
+	"encoding/json"
+	"html/template"
+	"net/http"
+	"strings"
+
+	"github.com/weir/weir/internal/challenge"
+	"github.com/weir/weir/internal/page"
+	"github.com/weir/weir/internal/web"
+)
+
+var (
+	//go:embed assets/pages.html
+	pagesText string
+	//go:embed assets/pages.css
+	pagesStyle string
+	//go:embed assets/countdown.js
+	countdown string
+
+	pages       = template.Must(template.New("").Funcs(template.FuncMap{"words": web.WaitInWords}).Parse(pagesText))
+	plainLayout = page.New(page.Options{Style: pagesStyle})
+	waitLayout  = page.New(page.Options{Style: pagesStyle, Scripts: []string{countdown}})
+)
+
+// challengeLayout allows the origins of a hosted provider, and otherwise none.
+func challengeLayout(widget challenge.Widget) *page.Layout {
+	if widget.Script == "" {
+		return page.New(page.Options{Style: pagesStyle, Scripts: []string{challenge.Script}})
+	}
+	origins := strings.Join(widget.Origins, " ")
+	return page.New(page.Options{Style: pagesStyle, Allow: []string{
+		"script-src " + origins, "frame-src " + origins, "connect-src " + origins, "style-src 'unsafe-inline' " + origins,
+	}})
+}
+
+func show(w http.ResponseWriter, layout *page.Layout, status int, name, heading string, data map[string]any) {
+	var body strings.Builder
+	data["Heading"] = heading
+	if err := pages.ExecuteTemplate(&body, name, data); err != nil {
+		panic(err) // the templates and the types of their data are fixed
+	}
+	layout.Serve(w, status, heading, body.String())
+}
+
+func showMessage(w http.ResponseWriter, status int, heading, text, back string) {
+	show(w, plainLayout, status, "message", heading, map[string]any{"Text": text, "Back": back})
+}
+
+func showPass(w http.ResponseWriter, link string) {
+	show(w, plainLayout, http.StatusOK, "pass", "Trust this browser?", map[string]any{"Link": link})
+}
+
+func showWait(w http.ResponseWriter, seconds int64, repeated bool, back string) {
+	heading := "Too many failed sign-ins"
+	if repeated {
+		heading = "That password did not work before"
+	}
+	show(w, waitLayout, http.StatusTooManyRequests, "wait", heading, map[string]any{"Seconds": seconds, "Repeated": repeated, "Back": back})
+}
+
+func (v *visit) showChallenge(issued challenge.Challenge, subject string, seconds int64) {
+	puzzle, _ := json.Marshal(issued.Altcha) // it holds only strings and a number
+	show(v.w, v.challengePage, http.StatusTooManyRequests, "challenge", "A quick check first", map[string]any{
+		"Action": challengePath, "Login": v.Settings.Name, "Subject": subject, "Back": v.lastPage(), "Seconds": seconds,
+		"Puzzle": string(puzzle), "Widget": v.Challenger.Widget(), "SiteKey": issued.SiteKey,
+	})
+}
