@@ -91,7 +91,7 @@ func (s *settings) refusal(ops []store.Op, outcome store.Outcome) (refusal Refus
 	decider := store.Decider(ops)
 	for i := range ops {
 		if &ops[i] == decider {
-			refusal.Limiter = s.limits[i].limiter
+			refusal.DecidedBy, refusal.Limiter = int32(i), s.limits[i].limiter
 		}
 	}
 	refusal.Degraded, refusal.Remaining = outcome.Degraded, int(decider.Remaining)

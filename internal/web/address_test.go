@@ -85,6 +85,13 @@ func FuzzKeysAreUnambiguous(f *testing.F) {
 		if slices.Equal(first, second) != (a == c && b == d) || string(first) == web.Key("k", c) {
 			t.Errorf("%q and %q", first, second)
 		}
+		var read []string
+		for kind, value := range web.KeyParts(string(first)) {
+			read = append(read, kind, value)
+		}
+		if !slices.Equal(read, []string{"k", a, "k", b}) {
+			t.Errorf("%q reads back as %q", first, read)
+		}
 	})
 }
 

@@ -1,7 +1,9 @@
 package web
 
 import (
+	"iter"
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -58,4 +60,33 @@ func appendKind(key []byte, kind string) []byte {
 		key = append(key, '|')
 	}
 	return append(append(key, kind...), ':')
+}
+
+// KeyParts yields the kind and the value of each part of a key.
+func KeyParts(key string) iter.Seq2[string, string] {
+	return func(yield func(kind, value string) bool) {
+		for rest := key; rest != ""; {
+			kind, escaped, _ := strings.Cut(rest, ":")
+			var value []byte
+			i := 0
+			for ; i < len(escaped) && escaped[i] != '|'; i++ {
+				if escaped[i] == '\\' && i+1 < len(escaped) {
+					i++
+				}
+				value = append(value, escaped[i])
+			}
+			if rest = escaped[min(i+1, len(escaped)):]; !yield(kind, string(value)) {
+				return
+			}
+		}
+	}
+}
+
+// Printable quotes a client's text if it holds anything that a terminal would act on,
+// or that would not show.
+func Printable(text string) string {
+	if quoted := strconv.Quote(text); quoted[1:len(quoted)-1] != text {
+		return quoted
+	}
+	return text
 }
