@@ -35,6 +35,7 @@ type service interface {
 type listenerIn func(*config.Settings) *config.Listener
 
 func gatewayIn(s *config.Settings) *config.Listener { return &s.Gateway }
+func apiIn(s *config.Settings) *config.Listener     { return &s.API }
 func envoyIn(s *config.Settings) *config.Listener   { return &s.Envoy.Listener }
 func adminIn(s *config.Settings) *config.Listener   { return &s.Admin }
 
@@ -42,6 +43,7 @@ func adminIn(s *config.Settings) *config.Listener   { return &s.Admin }
 func allEndpoints(addr *Addresses) []*endpoint {
 	return []*endpoint{
 		{name: "gateway", setting: "listen (or --listen)", addr: &addr.Gateway, in: gatewayIn, build: (*Server).gatewayService},
+		{name: "api", setting: "api.listen", addr: &addr.API, in: apiIn, build: (*Server).apiService},
 		{name: "envoy", setting: "envoy.listen", addr: &addr.Envoy, in: envoyIn, build: func(s *Server) service { return s.envoy }},
 		{name: "admin", setting: "admin.listen (or --admin)", addr: &addr.Admin, in: adminIn, build: (*Server).adminService, stopsLast: true},
 	}
@@ -49,6 +51,10 @@ func allEndpoints(addr *Addresses) []*endpoint {
 
 func (s *Server) gatewayService() service {
 	return s.overHTTP(gatewayIn, func(p *policy) http.Handler { return p.gateway })
+}
+
+func (s *Server) apiService() service {
+	return s.overHTTP(apiIn, func(p *policy) http.Handler { return p.api })
 }
 
 func (s *Server) adminService() service {

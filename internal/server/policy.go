@@ -3,9 +3,11 @@ package server
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"strings"
 
+	"github.com/weir/weir/internal/api"
 	"github.com/weir/weir/internal/auth"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/envoy"
@@ -21,6 +23,7 @@ type policy struct {
 	engine   *rules.Engine
 	auth     *auth.Authenticator
 	gateway  *gateway.Gateway // nil without its listener
+	api      http.Handler     // likewise
 }
 
 // adopt puts settings in force. After an error, the old policy still is.
@@ -43,6 +46,15 @@ func (s *Server) adopt(_ context.Context, settings *config.Settings) (err error)
 			return err
 		}
 		p.gateway = gateway.New(gateway.Options{Engine: p.engine, Proxies: proxies, Auth: p.auth, Observer: s.observer, Previous: old.gateway})
+	}
+	if settings.API.Listen != "" {
+		p.api, err = api.New(api.Options{
+			Settings: settings, Engine: p.engine, Store: s.storage.store, Secret: s.storage.secret,
+			Auth: p.auth, Proxies: proxies, Observer: s.observer,
+		})
+		if err != nil {
+			return err
+		}
 	}
 	if s.envoy != nil { // last, since it cannot be undone
 		if err := s.adoptDescriptors(settings); err != nil {

@@ -127,22 +127,25 @@ func (w *watcher) changed() bool {
 func (w *watcher) look() sighting {
 	found := sighting{}
 	for _, path := range w.paths {
-		if info := found.add(path); info != nil && info.IsDir() {
-			entries, _ := os.ReadDir(path) // the load reports a folder that cannot be read
-			for _, entry := range entries {
-				found.add(filepath.Join(path, entry.Name()))
-			}
-		}
+		found.add(path)
 	}
 	return found
 }
 
-func (s sighting) add(path string) fs.FileInfo {
-	info, err := os.Stat(path)
-	if err == nil && info.Mode().IsRegular() { // a pipe can be read only once
+// add notes a file, or the visible files below a folder. The load reports what cannot be read.
+func (s sighting) add(path string) {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+	case info.Mode().IsRegular(): // a pipe can be read only once
 		s[path] = info
+	case info.IsDir():
+		entries, _ := os.ReadDir(path)
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), ".") {
+				s.add(filepath.Join(path, entry.Name()))
+			}
+		}
 	}
-	return info
 }
 
 func (s sighting) equal(other sighting) bool {

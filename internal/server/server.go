@@ -83,7 +83,7 @@ func (s *Server) open(ctx context.Context, settings *config.Settings) (err error
 		return err
 	}
 	if settings.Envoy.Listen != "" {
-		s.envoy = envoy.NewService(envoy.Options{Store: s.storage.store, TLS: s.liveTLS(envoyIn, settings, "h2")})
+		s.envoy = envoy.NewService(envoy.Options{Store: s.storage.store, Observer: s.observer, TLS: s.liveTLS(envoyIn, settings, "h2")})
 	}
 	return s.adopt(ctx, settings)
 }
