@@ -1,0 +1,84 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/replay/accesslog"
+)
+
+// holdings is what at least one line of the logs has.
+type holdings struct {
+	host, user bool
+	headers    map[string]bool
+}
+
+func (h *holdings) note(e *accesslog.Entry, headers []string) {
+	h.host, h.user = h.host || e.Host != "", h.user || e.User != ""
+	for i, name := range headers {
+		if e.Headers[i] != "" && !h.headers[name] {
+			h.headers[name] = true
+		}
+	}
+}
+
+// headersOf names the request headers that a limit reads.
+func headersOf(limit *config.Limit) (names []string) {
+	for _, match := range limit.Match.Headers {
+		names = append(names, match.Name)
+	}
+	for _, part := range limit.Key {
+		if part.Kind == config.KeyHeader {
+			names = append(names, part.Name)
+		}
+	}
+	if limit.Key.Has(config.KeyCookie) {
+		names = append(names, "Cookie")
+	}
+	return names
+}
+
+// obstacle says why a limit cannot be judged, or nothing if it can. Without its key, a
+// limit would fall back to addresses, and the result would describe another policy.
+func (h *holdings) obstacle(limit *config.Limit) string {
+	needs := limit.Needs()
+	switch {
+	case needs&config.NeedsCaller != 0:
+		return "only callers of the API give its key"
+	case needs&config.NeedsBody != 0:
+		return "its key is in the request's body, which logs do not hold"
+	case needs&config.NeedsResponseHeader != 0:
+		return "its cost is in a response header, which replay does not read"
+	case !limit.HasRate() && !slices.ContainsFunc(limit.Overrides, func(o config.Override) bool { return o.HasRate() }):
+		return "it has no rate that applies without a tier, and logs show neither tiers nor requests in flight"
+	case needs&config.NeedsUser != 0 && !h.user:
+		return "no line of the logs names a user"
+	}
+	for _, name := range headersOf(limit) {
+		if name == "Host" {
+			needs |= config.NeedsHost
+		} else if !h.headers[name] {
+			return "no line of the logs holds the " + name + " header"
+		}
+	}
+	if needs&config.NeedsHost != 0 && !h.host {
+		return "no line of the logs names a host"
+	}
+	return ""
+}
+
+// caveats lists the parts of a judged limit that the logs say nothing of.
+func (h *holdings) caveats(limit *config.Limit, everyLimits []config.Exemption) (notes []string) {
+	if len(limit.Tiers) > 0 {
+		notes = append(notes, "Logs do not show tiers, so every caller got the limit's own rate.")
+	}
+	if limit.Needs()&config.NeedsEnd != 0 {
+		notes = append(notes, "Its cap on requests in flight is not judged.")
+	}
+	if slices.ContainsFunc(slices.Concat(limit.Exempt, everyLimits), func(e config.Exemption) bool {
+		return e.Hosts != nil && !h.host || e.Users != nil && !h.user
+	}) {
+		notes = append(notes, "An exemption needs a host or a user, which the logs do not name, so it freed nobody.")
+	}
+	return notes
+}

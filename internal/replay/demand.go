@@ -1,0 +1,125 @@
+package replay
+
+import (
+	"math/bits"
+	"sort"
+
+	"github.com/weir/weir/internal/algo"
+)
+
+// demand is what one caller asked of a limit, whether or not it was refused.
+type demand struct {
+	hits  []algo.Hit // of the last window; for a fixed one, a single sum
+	total int64      // of hits
+	// peak is the most asked for within one window.
+	peak int64
+
+	// Above algo.ExactLimit, a limiter keeps a hit until the last in its cell expires.
+	// celledPeak is the peak as it would count, and lingering the expired part of the oldest cell.
+	celledPeak, lingering int64
+
+	bucket *bucketDemand
+}
+
+// gauge measures demand in a rule's windows.
+type gauge struct {
+	algo.Rule
+	cell int64
+	fill int64 // the time that an empty bucket takes to fill
+}
+
+func gaugeFor(rule algo.Rule) gauge {
+	return gauge{rule, (rule.Window + algo.ExactLimit - 1) / algo.ExactLimit, max(1, rule.Full.Until-min(1, rule.Full.Used))}
+}
+
+// observe takes a caller's requests in order of time. One whose status the limit does not
+// count needs room all the same, and then gives it back.
+func (g *gauge) observe(d *demand, at, cost int64, counted bool) {
+	if g.Kind == algo.Bucket {
+		if d.bucket == nil {
+			d.bucket = new(bucketDemand)
+		}
+		d.bucket.observe(g, at, cost, counted)
+	}
+	if g.Kind == algo.Fixed {
+		at = g.WindowEnd(at)
+		if len(d.hits) > 0 && d.hits[0].At != at {
+			d.hits, d.total = d.hits[:0], 0
+		}
+	} else {
+		g.forget(d, at-g.Window)
+	}
+	d.peak, d.celledPeak = max(d.peak, d.total+cost), max(d.celledPeak, d.total+d.lingering+cost)
+	if !counted {
+		return
+	}
+	d.total += cost
+	// Past the exact limit, hits are merged as the limiter merges them, which bounds their memory.
+	if n := len(d.hits); n > 0 && (d.hits[n-1].At == at || d.peak > algo.ExactLimit && d.hits[n-1].At/g.cell == at/g.cell) {
+		d.hits[n-1] = algo.Hit{At: at, Cost: d.hits[n-1].Cost + cost}
+	} else {
+		d.hits = append(d.hits, algo.Hit{At: at, Cost: cost})
+	}
+}
+
+func (g *gauge) forget(d *demand, cutoff int64) {
+	if n := len(d.hits); n > 0 && d.hits[n-1].At <= cutoff {
+		d.hits, d.total, d.lingering = d.hits[:0], 0, 0
+	}
+	for len(d.hits) > 0 && d.hits[0].At <= cutoff {
+		expired := d.hits[0]
+		d.hits, d.total, d.lingering = d.hits[1:], d.total-expired.Cost, d.lingering+expired.Cost
+		if next := d.hits[0].At; next-expired.At >= g.cell || next/g.cell != expired.At/g.cell {
+			d.lingering = 0
+		}
+	}
+}
+
+// bucketDemand finds the smallest count per window at which a bucket would never have
+// refused, its burst growing in proportion.
+//
+// Such a bucket passes the cost c between two times d apart if c <= count*(fill+d)/window.
+// With each request drawn at (its time, the cost before it), the count needed is thus the
+// steepest slope from an earlier point to (now+fill, the cost so far), and that point lies
+// on the lower convex hull.
+type bucketDemand struct {
+	hull  []point
+	spent int64
+	count int64
+}
+
+type point struct{ at, spent int64 }
+
+func (b *bucketDemand) observe(g *gauge, at, cost int64, counted bool) {
+	here := point{at, b.spent}
+	n := len(b.hull)
+	if n == 0 || b.hull[n-1].at < at {
+		for n > 1 && !steeper(b.hull[n-1], here, b.hull[n-2], here) {
+			n--
+		}
+		b.hull = append(b.hull[:n], here)
+	}
+	goal := point{at + g.fill, b.spent + cost}
+	from := b.hull[sort.Search(len(b.hull)-1, func(i int) bool { return !steeper(b.hull[i+1], goal, b.hull[i], goal) })]
+	b.count = max(b.count, scale(goal.spent-from.spent, g.Window, goal.at-from.at))
+	if counted {
+		b.spent += cost
+	}
+}
+
+// steeper compares the lines from a to b and from c to d, neither of which falls.
+func steeper(a, b, c, d point) bool {
+	firstHigh, firstLow := bits.Mul64(uint64(b.spent-a.spent), uint64(d.at-c.at))
+	secondHigh, secondLow := bits.Mul64(uint64(d.spent-c.spent), uint64(b.at-a.at))
+	return firstHigh > secondHigh || firstHigh == secondHigh && firstLow > secondLow
+}
+
+// scale returns n*by/over rounded up, and at most algo.MaxCount.
+func scale(n, by, over int64) int64 {
+	high, low := bits.Mul64(uint64(n), uint64(by))
+	if high >= uint64(over) {
+		return algo.MaxCount
+	}
+	quotient, remainder := bits.Div64(high, low, uint64(over))
+	return int64(min(min(quotient, algo.MaxCount)+min(remainder, 1), algo.MaxCount))
+}

@@ -1,0 +1,117 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/rules"
+	"github.com/weir/weir/internal/store"
+)
+
+// event is what the ledgers are told of a request.
+type event struct {
+	at           int64
+	slot, status int
+	path         string
+}
+
+// ledger is the account of one limit.
+type ledger struct {
+	limit *rules.Limit
+	base  *store.Limit // the rate of a caller with no override
+	gauge gauge
+
+	callers  map[string]*caller
+	paths    pathTally
+	requests int64
+	refusals []int64 // by slot
+}
+
+type caller struct {
+	requests int64
+	demand   demand
+	refusals *refusals // nil until there is one
+}
+
+type refusals struct{ count, first, last int64 }
+
+func newLedger(limit *rules.Limit, slots int) *ledger {
+	return &ledger{
+		limit: limit, base: limit.AllowanceOf("", "").Rate, gauge: gaugeFor(limit.Rule),
+		callers: map[string]*caller{}, paths: pathTally{counts: map[string]int64{}}, refusals: make([]int64, slots),
+	}
+}
+
+// note records the limit's steps in the decision on one request.
+func (l *ledger) note(e *event, ops []store.Op) {
+	l.requests++
+	refused := false
+	for i := range ops {
+		op := &ops[i]
+		c := l.callers[op.Key]
+		if c == nil {
+			c = new(caller)
+			l.callers[op.Key] = c
+		}
+		c.requests++
+		if op.Limit == l.base {
+			l.gauge.observe(&c.demand, e.at, op.Cost, l.limit.CountStatuses == nil || l.limit.CountStatuses.Has(e.status))
+		}
+		if !op.Allowed {
+			if refused = true; c.refusals == nil {
+				c.refusals = &refusals{first: e.at}
+			}
+			c.refusals.count, c.refusals.last = c.refusals.count+1, e.at
+		}
+	}
+	if refused {
+		l.refusals[e.slot]++
+		l.paths.add(e.path)
+	}
+}
+
+// pathTally counts paths in bounded memory. It is exact up to mostPaths different ones.
+// Beyond that it forgets the rarer half, so a count may be too low, but never too high.
+type pathTally struct {
+	counts map[string]int64
+	pruned bool
+}
+
+const (
+	mostPaths     = 50_000
+	longestString = 200
+)
+
+func (t *pathTally) add(path string) {
+	if t.counts[shorten(path)]++; len(t.counts) > mostPaths {
+		counts := slices.Sorted(maps.Values(t.counts))
+		maps.DeleteFunc(t.counts, func(_ string, count int64) bool { return count <= counts[len(counts)/2] })
+		t.pruned = true
+	}
+}
+
+func shorten(text string) string {
+	if len(text) > longestString {
+		return strings.ToValidUTF8(text[:longestString], "") + "…"
+	}
+	return text
+}
+
+// top returns the keys with the highest positive counts, the highest first.
+func top[V any](all map[string]V, n int, count func(V) int64) []string {
+	best := make([]string, 0, n+1)
+	counts := make([]int64, 0, n+1)
+	for key, value := range all {
+		c, at := count(value), len(best)
+		for at > 0 && cmp.Or(cmp.Compare(c, counts[at-1]), cmp.Compare(best[at-1], key)) > 0 {
+			at--
+		}
+		if c > 0 && at < n {
+			best, counts = slices.Insert(best, at, key), slices.Insert(counts, at, c)
+			best, counts = best[:min(n, len(best))], counts[:min(n, len(counts))]
+		}
+	}
+	return best
+}

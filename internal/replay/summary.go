@@ -1,0 +1,141 @@
+package replay
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/web"
+)
+
+const topRows = 10
+
+func (j *judge) report(in *intake, options Options) *Report {
+	r := &Report{
+		Requests: in.requests, Skipped: in.skipped, Refused: sum(j.refusals), Limits: []Limit{},
+		Malformed: j.malformed, Overflows: j.overflows, From: utc(in.first), To: utc(in.last), SkippedLines: in.examples,
+		Timeline: Timeline{utc(j.slots.start), j.slots.length / 1e6, j.requests, j.refusals},
+	}
+	for i := range in.settings.Limits {
+		from := &in.settings.Limits[i]
+		limit := Limit{Name: from.Name, Key: from.Key.String(), Shadow: from.Shadow, Reason: in.holds.obstacle(from)}
+		if from.HasRate() {
+			limit.Rate, limit.Count, limit.Algorithm = from.Rule.Rate().String(), from.Rule.Limit, from.Rule.Kind.String()
+		}
+		if from.Rule.Kind == algo.Bucket {
+			limit.Burst = from.Rule.Capacity
+		}
+		if judged := j.engine.Limit(from.Name); judged != nil {
+			limit.Judged, limit.Notes = true, in.holds.caveats(from, in.settings.Exempt)
+			j.ledgers[judged.Index].summarise(&limit, labeller{from.Key, in.hostNames, options.ShowKeys})
+		}
+		r.Limits = append(r.Limits, limit)
+	}
+	return r
+}
+
+func utc(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+
+func sum(counts []int64) (total int64) {
+	for _, count := range counts {
+		total += count
+	}
+	return total
+}
+
+func (l *ledger) summarise(to *Limit, names labeller) {
+	to.Requests, to.Refused, to.Callers, to.Timeline = l.requests, sum(l.refusals), int64(len(l.callers)), l.refusals
+	refused := map[string]*caller{}
+	var peaks, needs []int64
+	for key, c := range l.callers {
+		if c.refusals != nil {
+			refused[key] = c
+		}
+		if d := &c.demand; d.bucket != nil {
+			peaks, needs = append(peaks, d.peak), append(needs, d.bucket.count)
+		} else if d.peak > 0 {
+			peaks, needs = append(peaks, d.peak), append(needs, d.celledPeak)
+		}
+	}
+	if len(peaks) > 0 {
+		slices.Sort(peaks)
+		slices.Sort(needs)
+		to.Peak, to.Sparing = describePeaks(peaks), l.sparing(peaks, needs)
+	}
+
+	to.CallersRefused = int64(len(refused))
+	for _, key := range top(refused, topRows, func(c *caller) int64 { return c.refusals.count }) {
+		c := refused[key]
+		to.TopCallers = append(to.TopCallers,
+			Caller{names.label(key), c.requests, c.refusals.count, c.demand.peak, utc(c.refusals.first), utc(c.refusals.last)})
+	}
+	for _, path := range top(l.paths.counts, topRows, func(count int64) int64 { return count }) {
+		to.TopPaths = append(to.TopPaths, Path{web.Printable(path), l.paths.counts[path]})
+	}
+	if l.paths.pruned {
+		to.Notes = append(to.Notes, fmt.Sprintf("Over %d different paths were refused, so their counts may be too low.", mostPaths))
+	}
+}
+
+// quantile returns the least of the sorted values that covers perMille of them.
+func quantile(sorted []int64, perMille int) int64 { return sorted[(len(sorted)*perMille+999)/1000-1] }
+
+func describePeaks(peaks []int64) *Peak {
+	band := func(peak int64) int { return bits.Len64(uint64(peak - 1)) }
+	p := &Peak{Median: quantile(peaks, 500), P99: quantile(peaks, 990), Highest: quantile(peaks, 1000)}
+	p.Callers = make([]int64, band(p.Highest)+1)
+	for _, peak := range peaks {
+		p.Callers[band(peak)]++
+	}
+	return p
+}
+
+// sparing takes each caller's exact peak, and the count that it needs of a bucket or of a
+// sliding window in cells.
+func (l *ledger) sparing(peaks, needs []int64) (all []Sparing) {
+	rule := l.limit.Rule
+	for _, perMille := range []int{990, 999, 1000} {
+		rate, burst := rule.Rate(), int64(0)
+		if rate.Count = quantile(peaks, perMille); rule.Kind == algo.Bucket || rate.Count > algo.ExactLimit {
+			rate.Count = quantile(needs, perMille)
+		}
+		if rule.Kind == algo.Bucket {
+			burst = scale(rate.Count, rule.Capacity, rule.Limit)
+		}
+		all = append(all, Sparing{float64(perMille) / 10, rate.String(), burst})
+	}
+	return all
+}
+
+// labeller turns a limit's stored keys into what a reader knows its callers by.
+type labeller struct {
+	key       config.Key
+	hostNames map[string]string
+	showKeys  bool
+}
+
+func (l labeller) label(key string) string {
+	var values []string
+	for kind, value := range web.KeyParts(key) {
+		switch part := l.key[len(values)]; {
+		case kind == config.KeyIP.String():
+			value = cmp.Or(l.hostNames[value], value)
+		case part.Kind == config.KeyGlobal:
+			value = "everyone"
+		case part.Kind >= config.KeyHeader && !l.showKeys && !isPublicHeader(part):
+			value = fmt.Sprintf("sha256:%.4x", sha256.Sum256([]byte(value)))
+		}
+		values = append(values, web.Printable(shorten(value)))
+	}
+	return strings.Join(values, ", ")
+}
+
+func isPublicHeader(part config.KeyPart) bool {
+	return part.Kind == config.KeyHeader && slices.Contains([]string{"Host", "Origin", "User-Agent"}, part.Name)
+}

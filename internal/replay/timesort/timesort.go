@@ -1,0 +1,169 @@
+// Package timesort puts any number of records in order of time, in bounded memory. It
+// sorts short runs, moves them to a temporary file once they outgrow memory, and merges
+// them. However late a record comes, it finds its place.
+package timesort
+
+import (
+	"bufio"
+	"cmp"
+	"container/heap"
+	"encoding/binary"
+	"io"
+	"slices"
+)
+
+const (
+	runBytes   = 2 << 20
+	readBuffer = 32 << 10
+	// A stored record is its time, its length and its bytes.
+	headerLen = 8 + 4
+)
+
+// Sorter collects records and then gives them back. The zero Sorter is ready for use,
+// and must be closed.
+type Sorter struct {
+	rank    uint64
+	pending []byte
+	places  []place
+	runs    []*run
+	spool   spool
+}
+
+// place finds a record in pending.
+type place struct {
+	at         int64
+	start, end uint32
+}
+
+// run is a sorted stretch of the spool, and during the merge a cursor in it.
+type run struct {
+	at           int64 // of the next record
+	rank         uint64
+	offset, size int64
+	reader       *bufio.Reader
+	length       int // of the next record
+}
+
+// Begin starts a source. Records with equal times come in the order of their sources'
+// ranks, and then in the order in which they were added.
+func (s *Sorter) Begin(rank uint64) error {
+	err := s.endRun()
+	s.rank = rank
+	return err
+}
+
+// Add copies a record.
+func (s *Sorter) Add(at int64, record []byte) error {
+	start := len(s.pending)
+	s.pending = binary.LittleEndian.AppendUint64(s.pending, uint64(at))
+	s.pending = append(binary.LittleEndian.AppendUint32(s.pending, uint32(len(record))), record...)
+	s.places = append(s.places, place{at, uint32(start), uint32(len(s.pending))})
+	if len(s.pending) < runBytes {
+		return nil
+	}
+	return s.endRun()
+}
+
+func (s *Sorter) endRun() error {
+	if len(s.places) == 0 {
+		return nil
+	}
+	slices.SortFunc(s.places, func(a, b place) int {
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
+		}
+		return cmp.Compare(a.start, b.start)
+	})
+	s.runs = append(s.runs, &run{at: s.places[0].at, rank: s.rank, offset: s.spool.size(), size: int64(len(s.pending))})
+	for _, p := range s.places {
+		s.spool.tail = append(s.spool.tail, s.pending[p.start:p.end]...)
+	}
+	s.pending, s.places = s.pending[:0], s.places[:0]
+	return s.spool.spillIfFull()
+}
+
+// Drain calls visit for each record in order, until visit returns an error. It works once.
+func (s *Sorter) Drain(visit func(at int64, record string) error) error {
+	if err := s.endRun(); err != nil {
+		return err
+	}
+	stored, queue := s.spool.seal(), runQueue(s.runs)
+	s.pending, s.places, s.runs = nil, nil, nil
+	for heap.Init(&queue); len(queue) > 0; {
+		r := queue[0]
+		if r.reader == nil { // only the runs that overlap in time hold a buffer at once
+			r.reader = bufio.NewReaderSize(io.NewSectionReader(stored, r.offset, r.size), int(min(r.size, readBuffer)))
+			if err := r.readHeader(); err != nil {
+				return err
+			}
+		}
+		record, err := r.readRecord()
+		if err == nil {
+			err = visit(r.at, record)
+		}
+		if err != nil {
+			return err
+		}
+		previous := r.at
+		if r.size == 0 {
+			heap.Pop(&queue)
+			r.reader = nil
+		} else if err := r.readHeader(); err != nil {
+			return err
+		} else if r.at != previous {
+			heap.Fix(&queue, 0)
+		}
+	}
+	return nil
+}
+
+// Close removes the temporary file, if there is one.
+func (s *Sorter) Close() { s.spool.close() }
+
+func (r *run) readHeader() error {
+	header, err := r.reader.Peek(headerLen)
+	if err != nil {
+		return err
+	}
+	r.at, r.length = int64(binary.LittleEndian.Uint64(header)), int(binary.LittleEndian.Uint32(header[8:]))
+	r.size -= int64(headerLen + r.length)
+	_, err = r.reader.Discard(headerLen)
+	return err
+}
+
+func (r *run) readRecord() (string, error) {
+	if r.length > r.reader.Size() {
+		record := make([]byte, r.length)
+		_, err := io.ReadFull(r.reader, record)
+		return string(record), err
+	}
+	record, err := r.reader.Peek(r.length)
+	if err == nil {
+		_, err = r.reader.Discard(r.length)
+	}
+	return string(record), err
+}
+
+// runQueue is a heap with the run whose record comes next on top.
+type runQueue []*run
+
+func (q runQueue) Len() int      { return len(q) }
+func (q runQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *runQueue) Push(r any)   { *q = append(*q, r.(*run)) }
+
+func (q runQueue) Less(i, j int) bool {
+	switch a, b := q[i], q[j]; {
+	case a.at != b.at:
+		return a.at < b.at
+	case a.rank != b.rank:
+		return a.rank < b.rank
+	default:
+		return a.offset < b.offset
+	}
+}
+
+func (q *runQueue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
+}
