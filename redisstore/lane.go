@@ -29,7 +29,7 @@ const (
 
 var (
 	errOut        = errors.New("the breaker is open")
-	errResharding = errors.New("the keys are on two nodes")
+	errResharding = fmt.Errorf("%w: a slot is being moved", store.ErrUnavailable)
 	errClosed     = fmt.Errorf("%w: it has been closed", store.ErrUnavailable)
 	errOverloaded = fmt.Errorf("%w: too many decisions are waiting for Redis", store.ErrUnavailable)
 )
@@ -75,15 +75,15 @@ func (l *lane) run(ctx context.Context, b batch) (store.Outcome, error) {
 	return c.settle(b, at), nil
 }
 
-func (l *lane) join(b batch) (*call, place, error) {
+func (l *lane) join(b batch) (*call, int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.client == nil {
-		return nil, place{}, errOut
+		return nil, 0, errOut
 	}
 	if l.open == nil || b.alone || l.open.ops+len(b.ops) > callOps {
 		if len(l.queue) == maxQueued {
-			return nil, place{}, errOverloaded
+			return nil, 0, errOverloaded
 		}
 		l.open = newCall(l.lastOps)
 		l.queue = append(l.queue, l.open)
@@ -109,7 +109,7 @@ func (l *lane) launch() {
 			return
 		}
 		l.queue, l.flying = slices.Delete(l.queue, 0, 1), append(l.flying, c)
-		go l.fly(c, l.client, l.lastOps > 1)
+		l.store.crew.do(flight{l, c, l.client, l.lastOps > 1})
 	}
 }
 

@@ -1,7 +1,11 @@
 package redisstore
 
 import (
+	"cmp"
 	_ "embed" // for the script's parts
+	"regexp"
+	"strings"
+	"sync"
 
 	"github.com/redis/rueidis"
 )
@@ -25,4 +29,22 @@ var (
 
 // script is sent again only after NOSCRIPT, which says that it did not run. Its first
 // line makes a Redis that is read-only or out of memory refuse it whole, not halfway.
-var script = rueidis.NewLuaScript("#!lua\n" + beginLua + counterLua + fixedLua + bucketLua + slidingLua + recordLua + decideLua)
+var script = sync.OnceValue(func() *rueidis.Lua {
+	return rueidis.NewLuaScript("#!lua\n" + inlineConstants(beginLua+counterLua+fixedLua+bucketLua+slidingLua+recordLua+decideLua))
+})
+
+// inlineConstants puts the values of top-level names in capitals where they are used.
+// Redis's Lua has no constants, and would allocate each as a variable on every call.
+func inlineConstants(lua string) string {
+	declaration := regexp.MustCompile(`(?m)^local ([A-Z_, ]+) = ([^\r\n]+)`)
+	values := map[string]string{}
+	for _, parts := range declaration.FindAllStringSubmatch(lua, -1) {
+		texts := strings.Split(parts[2], ", ")
+		for i, name := range strings.Split(parts[1], ", ") {
+			values[name] = "(" + texts[i] + ")"
+		}
+	}
+	return regexp.MustCompile(`\b[A-Z_]+\b`).ReplaceAllStringFunc(declaration.ReplaceAllString(lua, ""), func(name string) string {
+		return cmp.Or(values[name], name)
+	})
+}

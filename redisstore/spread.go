@@ -15,24 +15,23 @@ import (
 // cluster's slots, or in one that is being moved.
 //
 // It goes in stages: the limits' gates, the swaps, then the effects that have no gate.
-// A stage takes effect only if all before it passed, and a refusal gives back what
-// the gates took. Others may meanwhile be refused for usage that is about to be given
-// back, but nobody is admitted on the strength of it.
+// A stage takes effect only if all before it passed, and a refusal gives back what the
+// gates took. Meanwhile others may be refused for usage that is about to be given back.
 type spread struct {
 	store *Store
 	ops   []store.Op
 	keys  []key
 
-	mu      sync.Mutex
 	outcome store.Outcome
 	err     error
-	undos   []undo
 }
 
-// undo gives back what the op at a place took.
-type undo struct {
-	place int
-	op    store.Op
+// part is the ops at some places of a spread, decided as one batch.
+type part struct {
+	batch
+	places  []int
+	outcome store.Outcome
+	err     error
 }
 
 const stages = 3
@@ -68,104 +67,108 @@ func (s *Store) runSpread(ctx context.Context, ops []store.Op, keys []key) (stor
 }
 
 func (d *spread) run() {
+	var passed []*part
 	for current := 0; current < stages && d.err == nil; current++ {
-		var places []int
-		for i := range d.ops {
-			if stage(d.ops[i].Verb) == current {
-				places = append(places, i)
+		var parts []*part
+		for i, op := range d.ops {
+			if stage(op.Verb) == current {
+				parts = d.add(parts, i, op, !d.outcome.Admitted)
 			}
 		}
-		d.ask(d.ops, places, !d.outcome.Admitted, d.note)
-	}
-	if !d.outcome.Admitted || d.err != nil {
-		d.giveBack()
-	}
-}
-
-// ask decides the ops at some places, every slot's at once, and reports each part under d.mu.
-func (d *spread) ask(ops []store.Op, places []int, refused bool, report func([]int, store.Outcome, error)) {
-	var (
-		parts sync.WaitGroup
-		part  func(places []int, alone bool)
-	)
-	part = func(places []int, alone bool) {
-		b := batch{refused: refused, alone: alone}
-		for _, i := range places {
-			b.ops, b.keys = append(b.ops, ops[i]), append(b.keys, d.keys[i])
-		}
-		lanes := *d.store.lanes.Load()
-		outcome, err := d.store.decide(context.Background(), lanes[b.keys[0].tag%len(lanes)], b)
-		if errors.Is(err, errResharding) {
-			if err = errDown; !alone { // a single key is always on one node or the other
-				for _, i := range places {
-					parts.Go(func() { part([]int{i}, true) })
-				}
-				return
+		for _, p := range d.decide(parts) {
+			if d.note(p); p.outcome.Admitted {
+				passed = append(passed, p)
 			}
 		}
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		for j, i := range places {
-			ops[i] = b.ops[j]
-		}
-		report(places, outcome, err)
 	}
-	byTag := map[int][]int{}
-	for _, i := range places {
-		byTag[d.keys[i].tag] = append(byTag[d.keys[i].tag], i)
-	}
-	for _, together := range byTag {
-		parts.Go(func() { part(together, false) })
-	}
-	parts.Wait()
-}
-
-// note adds a part's outcome to the decision's.
-func (d *spread) note(places []int, part store.Outcome, err error) {
-	d.err = cmp.Or(d.err, err)
-	d.outcome = store.Outcome{
-		Admitted: d.outcome.Admitted && part.Admitted,
-		Degraded: d.outcome.Degraded || part.Degraded,
-		Now:      max(d.outcome.Now, part.Now),
-	}
-	if !part.Admitted {
-		return
-	}
-	for _, i := range places {
-		switch op := d.ops[i]; {
-		case op.Verb == store.Take && op.Receipt.Cost > 0:
-			op.Verb = store.Refund
-			d.undos = append(d.undos, undo{i, op})
-		case op.Verb == store.Swap:
-			// The memory store does not say when the old record would have ended.
-			op.Old, op.Value, op.TTL = op.Value, op.Old, cmp.Or(store.Micros(max(op.Receipt.At-part.Now, 0)), op.TTL)
-			d.undos = append(d.undos, undo{i, op})
-		}
+	if !d.outcome.Admitted {
+		d.giveBack(passed)
 	}
 }
 
-// giveBack undoes the gates that passed. What cannot be given back stays spent.
-func (d *spread) giveBack() {
-	ops := make([]store.Op, len(d.ops))
-	var refunds, swaps []int
-	for _, u := range d.undos {
-		if ops[u.place] = u.op; u.op.Verb == store.Swap {
-			swaps = append(swaps, u.place)
+// add puts an op for a place into the part that has its slot.
+func (d *spread) add(parts []*part, place int, op store.Op, refused bool) []*part {
+	k := d.keys[place]
+	i := slices.IndexFunc(parts, func(p *part) bool { return p.keys[0].tag == k.tag })
+	if i < 0 {
+		i, parts = len(parts), append(parts, &part{batch: batch{refused: refused}})
+	}
+	p := parts[i]
+	p.places, p.ops, p.keys, p.oldEnds = append(p.places, place), append(p.ops, op), append(p.keys, k), append(p.oldEnds, 0)
+	return parts
+}
+
+// decide runs parts at once. One whose slot is being moved is replaced by a part for
+// each of its keys, since a single key is always on one node or the other.
+func (d *spread) decide(parts []*part) (decided []*part) {
+	lanes := *d.store.lanes.Load()
+	var others sync.WaitGroup
+	for i, p := range parts {
+		run := func() {
+			p.outcome, p.err = d.store.decide(context.Background(), lanes[p.keys[0].tag%len(lanes)], p.batch)
+		}
+		if i < len(parts)-1 {
+			others.Go(run)
 		} else {
-			refunds = append(refunds, u.place)
+			run()
 		}
-		d.ops[u.place].Receipt = algo.Receipt{}
 	}
-	report := func(places []int, _ store.Outcome, err error) {
-		for _, i := range places {
-			if op := &d.ops[i]; err == nil {
-				op.Remaining, op.Wait, op.ResetAfter = ops[i].Remaining, ops[i].Wait, ops[i].ResetAfter
+	others.Wait()
+
+	var singles []*part
+	for _, p := range parts {
+		if !errors.Is(p.err, errResharding) || p.alone {
+			decided = append(decided, p)
+			continue
+		}
+		for i, place := range p.places {
+			single := d.add(nil, place, p.ops[i], p.refused)[0]
+			single.alone, singles = true, append(singles, single)
+		}
+	}
+	if singles != nil {
+		decided = append(decided, d.decide(singles)...)
+	}
+	return decided
+}
+
+// note adds a part's results to the decision's.
+func (d *spread) note(p *part) {
+	for i, place := range p.places {
+		d.ops[place] = p.ops[i]
+	}
+	d.err = cmp.Or(d.err, p.err)
+	d.outcome = store.Outcome{
+		Admitted: d.outcome.Admitted && p.outcome.Admitted,
+		Degraded: d.outcome.Degraded || p.outcome.Degraded,
+		Now:      max(d.outcome.Now, p.outcome.Now),
+	}
+}
+
+// giveBack undoes the gates of the parts that passed. What cannot be given back stays spent.
+func (d *spread) giveBack(passed []*part) {
+	var refunds, swaps []*part
+	for _, p := range passed {
+		for i, op := range p.ops {
+			switch place := p.places[i]; {
+			case op.Verb == store.Take && op.Receipt.Cost > 0:
+				op.Verb, d.ops[place].Receipt = store.Refund, algo.Receipt{}
+				refunds = d.add(refunds, place, op, false)
+			case op.Verb == store.Swap:
+				op.Old, op.Value = op.Value, op.Old
+				if left := p.oldEnds[i] - p.outcome.Now; left > 0 { // else the outage policy decided
+					op.TTL = store.Micros(left)
+				}
+				// A swap is a gate, so each goes apart: one that fails must hold back no other.
+				swaps = append(swaps, d.add(nil, place, op, false)...)
 			}
 		}
 	}
-	// A swap is a gate, so each goes apart: one that fails must hold back no other.
-	for _, i := range swaps {
-		d.ask(ops, []int{i}, false, report)
+	for _, p := range d.decide(append(refunds, swaps...)) {
+		for i, undone := range p.ops {
+			if op := &d.ops[p.places[i]]; p.err == nil {
+				op.Remaining, op.Wait, op.ResetAfter = undone.Remaining, undone.Wait, undone.ResetAfter
+			}
+		}
 	}
-	d.ask(ops, refunds, false, report)
 }

@@ -35,6 +35,8 @@ type Store struct {
 	clock   storeclock.Clock                              // nil except in tests
 	lanes   atomic.Pointer[[]*lane]
 
+	crew crew
+
 	local *memory.Store
 	veto  store.Op // a gate of local that never passes
 
@@ -106,6 +108,7 @@ func newStore(ctx context.Context, addresses []string, options []Option) (*Store
 	s.veto = store.Op{Limit: vetoes, Verb: store.Swap, Old: "never written"}
 	s.lanes.Store(&[]*lane{newLane(s, 0, nil)})
 	s.life, s.end = context.WithCancel(context.Background())
+	s.crew = crew{make(chan flight), s.life.Done()}
 	return s, nil
 }
 

@@ -1,44 +1,54 @@
--- One call decides many batches, each atomically. The files of this folder are joined
--- into one script, in the order that script.go gives; call.go writes its input and reads
--- its output. The algorithms are twins of package algo's, under the same names.
+-- One call decides many batches, each atomically. script.go joins the files of this
+-- folder; call.go writes the input and reads the output. The algorithms are twins of
+-- package algo's, under the same names.
 --
 -- KEYS     the counters and records, then the logs
 -- ARGV[1]  a header, then the batches
--- ARGV[2…] the steps that the batches refer to: a rule, a verb and a cost each
-
-local call, pack, unpackBytes, byte = redis.call, struct.pack, struct.unpack, string.byte
-local KEYS, ARGV = KEYS, ARGV
+-- ARGV[n]  the steps that the batches refer to: a rule, a verb and a cost each
+--
+-- Redis runs all of this on every call, and each function and captured variable is an
+-- allocation. So what is seldom needed is defined where it is used.
 
 local MAX_USED, MAX_TIME = 2 ^ 40 - 1, 2 ^ 52 - 1
+local SLIDING, FIXED, BUCKET = 0, 1, 2
 local TAKE, NEED, TRY, PEEK, CHARGE, REFUND, CREDIT, RESET, GET, SWAP = 0, 1, 2, 3, 4, 5, 6, 7, 8, 10
-local YES, NO = '\1', '\0'
 
-local program = ARGV[1]
-local plainKeys, lastLife, testTime, programStart = unpackBytes('<I2I4I8', program)
+--- A step is a list that starts with these. Its RUN works on the key at a place in KEYS.
+--- Without `admitted`, that only returns whether the step is allowed. With it, the step
+--- takes effect if its batch is admitted and it is no failed gate, adds its part to the
+--- reply, and returns whether the batch is still admitted.
+---@alias Step { [1]: fun(step: Step, k: integer, admitted: boolean?): boolean, [2]: integer }
+local RUN, VERB = 1, 2
 
-local time = call('TIME')
-local now, expiryShift = time[1] * 1e6 + time[2], 0
+local pack, unpackBytes = struct.pack, struct.unpack
+
+--- A key that stops being empty gets the life firstLife + #parts.
+local plainKeys, firstLife, testTime, programStart = unpackBytes('<HId', ARGV[1])
+
+--- A state that ends at t expires at Redis's second (t + expiryShift) / 1e6.
+local time = redis.call('TIME')
+local now, expiryShift = time[1] * 1e6 + time[2], 999999
 if testTime > 0 then
-  now, expiryShift = testTime, time[1] + 3600 - math.floor(testTime / 1e6)
+  now, expiryShift = testTime, now - testTime + 3600e6
 end
 
---- The keys' values, by place in KEYS. Each key is read once and written once a call.
----@type table<integer, string|false>
-local held = plainKeys > 0 and call('MGET', unpack(KEYS, 1, plainKeys)) or {}
---- For each changed key, when its state ends. One that has ended is deleted.
----@type table<integer, number>
-local unsaved = {}
---- The reply: its first item joins the parts, and the others are the records found.
----@type string[], integer, string[]
-local parts, partCount, reply = {}, 0, { '' }
+--- The keys' values, by place in KEYS, and for each that is yet to be written, when its
+--- state ends. However many steps use a key, it is read once and written once.
+---@type table<integer, string|false>, table<integer, number>
+local held, unsaved = plainKeys > 0 and redis.call('MGET', unpack(KEYS, 1, plainKeys)) or {}, {}
+
+--- The reply: the time, the steps' parts, and the records found. The nils reserve room.
+---@type string[], string
+local parts, records = { pack('<I8', now), nil, nil, nil }, ''
 
 ---@type table<number, string>
 local decimals = {}
 
---- Writing a number as text costs more than the rest of a decision, so it is done once.
+--- Returns a number's whole part as text, which is dear enough to do only once.
 ---@param n number
 ---@return string
 local function decimal(n)
+  n = n - n % 1
   local text = decimals[n]
   if not text then
     text = string.format('%d', n)
@@ -46,21 +56,3 @@ local function decimal(n)
   end
   return text
 end
-
---- Returns Redis's first whole second at which a state has ended.
----@param ends number
----@return string
-local function expiry(ends)
-  return decimal((ends + -ends % 1e6) / 1e6 + expiryShift)
-end
-
----@return integer life a nonzero stamp for a key that stops being empty
-local function newLife()
-  lastLife = lastLife % 0xFFFFFFFF + 1
-  return lastLife
-end
-
---- A step works on the key at a place in KEYS. Without `admitted` it only returns whether
---- it is allowed. With it, it takes effect if its batch is admitted and it is no failed
---- gate, adds its result to the reply, and returns whether the batch is still admitted.
----@alias Step fun(k: integer, admitted: boolean?): boolean

@@ -1,3 +1,5 @@
+local program, byte = ARGV[1], string.byte
+
 -- A call with no batch is a probe, which fails wherever a decision would.
 if programStart > #program then
   for _, command in ipairs({ { 'SET', '' }, { 'DEL' }, { 'GETRANGE', 0, 0 }, { 'SETRANGE', 0, '' }, { 'EXPIREAT', 0 } }) do
@@ -7,12 +9,11 @@ if programStart > #program then
   end
 end
 
----@type Step[], boolean[]
-local steps, isGate = {}, {}
-local makers = { sliding, fixed, bucket, record }
-for i = 2, #ARGV do
-  local kind, verb = byte(ARGV[i], 1, 2)
-  steps[i - 1], isGate[i - 1] = makers[kind + 1](ARGV[i]), verb <= NEED or verb == SWAP
+-- Each step takes the place of its text.
+local steps = ARGV
+for i = 2, #steps do
+  local kind = byte(steps[i])
+  steps[i] = (kind == SLIDING and sliding or kind == FIXED and fixed or kind == BUCKET and bucket or record)(steps[i])
 end
 
 -- A batch is the number of its steps after the first, whether it may be admitted, and
@@ -20,27 +21,31 @@ end
 -- first step knows the verdict when it runs.
 local at, programEnd = programStart, #program
 while at <= programEnd do
-  local others, open, key, step = byte(program, at, at + 3)
+  local others, open, firstKey, firstStep = byte(program, at, at + 3)
   local admitted, last = open == 1, at + 2 + 2 * others
   for i = at + 4, last, 2 do
-    local otherKey, other = byte(program, i, i + 1)
-    admitted = admitted and (not isGate[other + 1] or steps[other + 1](otherKey + 1))
+    local key, number = byte(program, i, i + 1)
+    local step = steps[number + 2]
+    admitted = admitted and (step[VERB] > NEED and step[VERB] ~= SWAP or step[RUN](step, key + 1))
   end
-  admitted = steps[step + 1](key + 1, admitted)
+  local first = steps[firstStep + 2]
+  admitted = first[RUN](first, firstKey + 1, admitted)
   for i = at + 4, last, 2 do
-    key, step = byte(program, i, i + 1)
-    steps[step + 1](key + 1, admitted)
+    local key, number = byte(program, i, i + 1)
+    local step = steps[number + 2]
+    step[RUN](step, key + 1, admitted)
   end
   at = last + 2
 end
 
-for k, ends in pairs(unsaved) do
+local call, keys = redis.call, KEYS
+for k, ends in next, unsaved do
   if ends > now then
-    call('SET', KEYS[k], held[k], 'EXAT', expiry(ends))
+    call('SET', keys[k], held[k], 'EXAT', decimal((ends + expiryShift) / 1e6))
   else
-    call('DEL', KEYS[k])
+    call('DEL', keys[k])
   end
 end
 
-reply[1] = pack('<I8', now) .. table.concat(parts)
-return reply
+parts[#parts + 1] = records
+return table.concat(parts)

@@ -6,16 +6,15 @@
 -- The trailer: the letter L, the life, the window, the place of the oldest live entry,
 -- the number of entries, a copy of that oldest entry, the running sum, and the time
 -- that the key's TTL covers.
-local ENTRY, ENTRY_SIZE, TRAILER, TRAILER_SIZE = '<I7I6', 13, '<BI4I7I2I2I7I6I6I7', 42
-local NEWEST_AND_TRAILER, LOG_LETTER, SUM_WRAP = '<I7I6BI4I7I2I2I7I6I6I7', 76, 2 ^ 48
+local ENTRY, ENTRY_SIZE, TRAILER, TRAILER_SIZE = '<I7I6', 13, '<BII7HHI7I6I6I7', 42
+local NEWEST_AND_TRAILER, LOG_LETTER, SUM_WRAP = '<I7I6BII7HHI7I6I6I7', 76, 2 ^ 48
 local MAX_HITS, READ_SIZE, READ_FROM, BLOCK = 1024, 107, '-107', 8
 
---- Makes a step on a sliding log.
+--- Reads a step on a sliding log.
 ---@param text string
 ---@return Step
 local function sliding(text)
-  local verb, cost, receiptLife, window, limit, cell, receiptAt = unpackBytes('<xBI8I4I8I8I8I8', text)
-  local gates, spends = verb <= NEED, cost > 0 and (verb == TAKE or verb == TRY or verb == CHARGE)
+  local verb, cost, receiptLife, window, limit, cell, receiptAt = unpackBytes('<xBdIdddd', text)
 
   -- The log at hand. Its live entries are from first up to count, and tail is its end.
   local k, tail, life, first, count, oldest, base, newest, beforeNewest, sum, covered
@@ -29,7 +28,7 @@ local function sliding(text)
     elseif from >= tailFirst then
       return tail:sub((from - tailFirst) * ENTRY_SIZE + 1, (to - tailFirst) * ENTRY_SIZE)
     end
-    return call('GETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), decimal(to * ENTRY_SIZE - 1))
+    return redis.call('GETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), decimal(to * ENTRY_SIZE - 1))
   end
 
   --- Returns an entry's time and the sum before it. In a log that someone has cut
@@ -107,17 +106,17 @@ local function sliding(text)
       if #value <= READ_SIZE then
         held[k], unsaved[k] = value, ends
       else
-        call('SET', KEYS[k], value, 'EXAT', expiry(ends))
+        redis.call('SET', KEYS[k], value, 'EXAT', decimal((ends + expiryShift) / 1e6))
         held[k], unsaved[k] = value:sub(-READ_SIZE), nil
       end
       first, count = 0, newCount - first
     else
       if ends > covered then -- an eighth of a window more spares most hits this command
         covered = ends + (window - window % 8) / 8
-        call('EXPIREAT', KEYS[k], expiry(covered))
+        redis.call('EXPIREAT', KEYS[k], decimal((covered + expiryShift) / 1e6))
       end
       local value = entries .. pack(TRAILER, LOG_LETTER, life, window, first, newCount, oldest, base, sum, covered)
-      call('SETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), value)
+      redis.call('SETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), value)
       held[k], count = value, newCount
     end
     tail, block = held[k], nil
@@ -126,7 +125,7 @@ local function sliding(text)
   local function add(total)
     local added, place = cost < MAX_USED - total and cost or MAX_USED - total, count
     if count == 0 then
-      life, newest = newLife(), now
+      life, newest = firstLife + #parts, now
     elseif added == 0 or count - first >= MAX_HITS or sameCell(newest, now) then
       place, newest = count - 1, newest > now and newest or now
       if place == first then
@@ -145,7 +144,7 @@ local function sliding(text)
     save(last, pack(ENTRY, newest, beforeNewest))
   end
 
-  local function credit(total)
+  local credit = verb == CREDIT and function(total)
     if total <= cost then
       return save(first, '')
     end
@@ -154,7 +153,7 @@ local function sliding(text)
   end
 
   --- Returns whether the log held the charge.
-  local function refund()
+  local refund = verb == REFUND and function()
     local place = oldest >= receiptAt and first or find(receiptAt, 0)
     if place == count or receiptAt <= now - window then
       return false
@@ -184,7 +183,7 @@ local function sliding(text)
     return true
   end
 
-  return function(place, admitted)
+  local function run(_, place, admitted)
     k = plainKeys + place
     local adopts = load()
     local total = (sum - base) % SUM_WRAP
@@ -193,14 +192,14 @@ local function sliding(text)
       return allowed
     end
 
-    admitted = admitted and (allowed or not gates)
-    if admitted and spends and (allowed or verb == CHARGE) then
+    admitted = admitted and (allowed or verb > NEED)
+    if admitted and (verb == TAKE or verb == TRY and allowed or verb == CHARGE) and cost > 0 then
       add(total)
     elseif admitted and verb == RESET then
       save(first, '')
-    elseif admitted and verb == CREDIT then
+    elseif admitted and credit then
       credit(total)
-    elseif not (admitted and verb == REFUND and receiptLife == life and refund()) and adopts and verb ~= PEEK then
+    elseif not (admitted and refund and receiptLife == life and refund()) and adopts and verb ~= PEEK then
       if count == 0 then
         save(0, '')
       else
@@ -212,8 +211,8 @@ local function sliding(text)
     total = (sum - base) % SUM_WRAP
     local excess = total - limit + ((allowed or verb > PEEK) and 1 or cost)
     local awaited = excess > 1 and count > 0 and entry(find(0, excess) - 1) or oldest
-    partCount = partCount + 1
-    parts[partCount] = pack('<BI4I8I8I8', allowed and 1 or 0, life, newest + window, total, awaited)
+    parts[#parts + 1] = pack('<BII8I8I8', allowed and 1 or 0, life, newest + window, total, awaited)
     return admitted
   end
+  return { run, verb }
 end
