@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 )
@@ -142,6 +143,8 @@ func (c *conn) send() error {
 	if err := c.request.Write(&c.out); err != nil {
 		return err
 	}
+	// Under load, this lets requests leave in bursts, and the upstream is woken once for each burst.
+	runtime.Gosched()
 	now := time.Now()
 	c.deadline = now.Add(c.pool.timeout)
 	if err := c.socket.SetReadDeadline(now.Add(grace)); err != nil {

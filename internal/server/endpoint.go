@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/admin"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/front"
 	"github.com/weir/weir/internal/rules"
 )
 
@@ -50,11 +51,11 @@ func allEndpoints(addr *Addresses) []*endpoint {
 }
 
 func (s *Server) gatewayService() service {
-	return s.overHTTP(gatewayIn, func(p *policy) http.Handler { return p.gateway })
+	return s.overHTTP(gatewayIn, true, func(p *policy) http.Handler { return p.gateway })
 }
 
 func (s *Server) apiService() service {
-	return s.overHTTP(apiIn, func(p *policy) http.Handler { return p.api })
+	return s.overHTTP(apiIn, false, func(p *policy) http.Handler { return p.api })
 }
 
 func (s *Server) adminService() service {
@@ -62,7 +63,17 @@ func (s *Server) adminService() service {
 		Token: s.AdminToken, Engine: func() *rules.Engine { return s.policy.Load().engine },
 		Observer: s.observer, Version: s.options.Version, Draining: s.draining.Load,
 	})
-	return s.overHTTP(adminIn, func(*policy) http.Handler { return handler })
+	return s.overHTTP(adminIn, false, func(*policy) http.Handler { return handler })
+}
+
+// overHTTP serves each request by the handler of the policy then in force.
+func (s *Server) overHTTP(in listenerIn, lean bool, handler func(*policy) http.Handler) service {
+	settings := s.policy.Load().settings
+	return front.New(front.Options{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler(s.policy.Load()).ServeHTTP(w, r) }),
+		Lean:    lean, TLS: s.liveTLS(in, settings, "h2", "http/1.1"), Bounds: settings.Server, Warn: s.observer.Warn,
+		MaxConnections: func() int64 { return s.policy.Load().settings.Server.MaxConnections },
+	})
 }
 
 func (s *Server) listen(settings *config.Settings) (err error) {

@@ -1,39 +1,17 @@
-package server
+package front
 
 import (
 	"bufio"
 	"bytes"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"strconv"
 	"sync/atomic"
-	"syscall"
 	"time"
 
-	"github.com/weir/weir/internal/observe"
 	"github.com/weir/weir/internal/web"
 )
-
-// Listen opens the address that a setting names.
-func Listen(setting, addr string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", addr)
-	if err == nil {
-		return listener, nil
-	}
-	host, port, _ := net.SplitHostPort(addr)
-	example := "127.0.0.1:8080"
-	if number, _ := strconv.Atoi(port); errors.Is(err, syscall.EADDRINUSE) {
-		example = net.JoinHostPort(host, strconv.Itoa(max(8080, (number+10)%(1<<16))))
-	}
-	if detail, ok := errors.AsType[*net.OpError](err); ok {
-		err = detail.Err
-	}
-	return nil, fmt.Errorf("cannot listen on %s (%w): set %s to a free address of this machine, such as %s", addr, err, setting, example)
-}
 
 // A connection over the cap is told so, within these bounds. Past them it is just closed.
 const (
@@ -44,12 +22,7 @@ const (
 // cappedListener keeps at most a number of connections open, and answers others with 503.
 type cappedListener struct {
 	net.Listener
-	capacity func() int64
-	// stall is how long a client may leave an answer unread.
-	stall    time.Duration
-	tls      *tls.Config // nil for plain text
-	observer *observe.Observer
-
+	options        *Options
 	open, refusing atomic.Int64
 }
 
@@ -59,10 +32,10 @@ func (l *cappedListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l.open.Load() < l.capacity() {
+		if l.open.Load() < l.options.MaxConnections() {
 			return newConn(socket, l), nil
 		}
-		l.observer.Warn("refused a connection: server.max_connections is reached", "listen", l.Addr().String(), "max_connections", l.capacity())
+		l.options.Warn("refused a connection: server.max_connections is reached", "listen", l.Addr().String(), "max_connections", l.options.MaxConnections())
 		if l.refusing.Load() >= maxRefusing {
 			socket.Close()
 			continue
@@ -74,9 +47,9 @@ func (l *cappedListener) Accept() (net.Conn, error) {
 
 func (l *cappedListener) refuse(socket net.Conn) {
 	defer l.refusing.Add(-1)
-	if l.tls != nil {
+	if l.options.TLS != nil {
 		socket = tls.Server(socket, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			current, err := l.tls.GetConfigForClient(hello)
+			current, err := l.options.TLS.GetConfigForClient(hello)
 			if err == nil {
 				current.NextProtos = nil // the answer is in HTTP/1.1
 			}
@@ -116,7 +89,7 @@ func explainHeaderTimeout(outer net.Conn, state http.ConnState) {
 	if secure, ok := outer.(*tls.Conn); ok {
 		inner = secure.NetConn()
 	}
-	if inner.(*conn).timedOut() {
+	if inner.(*conn).readTimedOut.Load() {
 		lastWord(outer, web.Problem{Status: http.StatusRequestTimeout, Detail: "The request's header took too long to arrive."})
 		outer.Close()
 	}
