@@ -70,19 +70,14 @@ var policyFlags = [][2]string{
 
 // settingsSource returns what loads the settings, or the mistake in the flags.
 func settingsSource(cmd *cobra.Command, file string, flags config.Flags) (func() (*config.Settings, error), error) {
+	if err := checkPolicyFlags(cmd, file, flags); err != nil {
+		return nil, err
+	}
 	if file != "" {
-		for _, flag := range policyFlags {
-			if cmd.Flags().Changed(flag[0]) {
-				return nil, fmt.Errorf("--%s does not go with --config: set %s in %s", flag[0], flag[1], file)
-			}
-		}
 		return func() (*config.Settings, error) { return config.Load(file) }, nil
 	}
 	if flags.Upstream == "" || flags.Limit == "" {
 		return nil, errors.New("give both --upstream and --limit, as in --upstream http://127.0.0.1:3000 --limit 100/min, or give --config weir.yaml")
-	}
-	if cmd.Flags().Changed("burst") && flags.Burst == 0 {
-		return nil, errors.New("--burst 0 would admit nothing: use a positive number, such as 10")
 	}
 	settings, err := flags.Settings()
 	if err == nil && settings.Limits[0].Needs()&(config.NeedsUser|config.NeedsCaller) != 0 {

@@ -23,6 +23,7 @@ type exchange struct {
 	ticket  *rules.Ticket
 	routing rules.Routing // zero if no route matches
 	decided bool
+	isLogin bool // its answer must not say how many tries are left
 	quota   web.Quota
 
 	status  int
@@ -47,8 +48,10 @@ func (x *exchange) settle() {
 	if err := x.ticket.Settle(x.request.Context(), x.status, header); err != nil {
 		x.gateway.observer.Warn("a request's final cost was not recorded", "error", err)
 	}
-	x.quota = x.ticket.Quota()
-	x.quota.AddTo(header, x.request)
+	if !x.isLogin {
+		x.quota = x.ticket.Quota()
+		x.quota.AddTo(header, x.request)
+	}
 }
 
 func (x *exchange) Write(p []byte) (int, error) {

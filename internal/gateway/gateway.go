@@ -1,5 +1,5 @@
 // Package gateway is the front end that stands before unmodified apps. It routes a
-// request, authenticates it, applies the limits and forwards it, in that order.
+// request, authenticates it, applies the limits, guards its login and forwards it.
 package gateway
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/auth"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/logingate"
 	"github.com/weir/weir/internal/observe"
 	"github.com/weir/weir/internal/proxy"
 	"github.com/weir/weir/internal/rules"
@@ -21,6 +22,7 @@ type Options struct {
 	Engine   *rules.Engine
 	Proxies  *web.Proxies
 	Auth     *auth.Authenticator
+	Logins   *logingate.Gate
 	Observer *observe.Observer
 	// Previous is the gateway that this one replaces, if any. Its connections to upstreams are kept.
 	Previous *Gateway
@@ -32,6 +34,7 @@ type Gateway struct {
 	settings *config.Settings
 	proxies  *web.Proxies
 	auth     *auth.Authenticator
+	logins   *logingate.Gate
 	observer *observe.Observer
 
 	upstreams map[proxy.Options]*proxy.Upstream
@@ -41,7 +44,10 @@ type Gateway struct {
 
 // New returns the gateway for an engine's policy.
 func New(options Options) *Gateway {
-	g := &Gateway{engine: options.Engine, settings: options.Engine.Settings(), proxies: options.Proxies, auth: options.Auth, observer: options.Observer}
+	g := &Gateway{
+		engine: options.Engine, settings: options.Engine.Settings(), proxies: options.Proxies,
+		auth: options.Auth, logins: options.Logins, observer: options.Observer,
+	}
 	g.connect(options.Previous)
 	return g
 }
@@ -60,7 +66,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Addr: g.proxies.ClientOf(x.peer, r.Header), Body: &r.Body,
 	}
 	if g.admit(x, r) {
-		x.ServeHTTP(x, r)
+		g.logins.Serve(x, r, &x.ticket.Request, x)
 	}
 }
 
@@ -105,7 +111,7 @@ func (g *Gateway) decide(x *exchange, r *http.Request) (admitted bool) {
 	}
 	err := ticket.Decide(r.Context())
 	g.observer.Decided(ticket, err)
-	x.decided = err == nil
+	x.decided, x.isLogin = err == nil, g.logins.Covers(&ticket.Request)
 	switch {
 	case err != nil && x.body.failed():
 		return x.refuse(g.bodyProblem(x.body.err))

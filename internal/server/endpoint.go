@@ -10,6 +10,8 @@ import (
 	"github.com/weir/weir/internal/admin"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/front"
+	"github.com/weir/weir/internal/logingate/guards"
+	"github.com/weir/weir/internal/logingate/operator"
 	"github.com/weir/weir/internal/rules"
 )
 
@@ -62,6 +64,7 @@ func (s *Server) adminService() service {
 	handler := admin.New(admin.Options{
 		Token: s.AdminToken, Engine: func() *rules.Engine { return s.policy.Load().engine },
 		Observer: s.observer, Version: s.options.Version, Draining: s.draining.Load,
+		Logins: operator.Handler(func() *guards.Set { return s.policy.Load().guards }),
 	})
 	return s.overHTTP(adminIn, false, func(*policy) http.Handler { return handler })
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/envoy"
 	"github.com/weir/weir/internal/gateway"
+	"github.com/weir/weir/internal/logingate"
+	"github.com/weir/weir/internal/logingate/guards"
 	"github.com/weir/weir/internal/rules"
 	"github.com/weir/weir/internal/web"
 )
@@ -22,12 +24,13 @@ type policy struct {
 	settings *config.Settings
 	engine   *rules.Engine
 	auth     *auth.Authenticator
+	guards   *guards.Set
 	gateway  *gateway.Gateway // nil without its listener
 	api      http.Handler     // likewise
 }
 
 // adopt puts settings in force. After an error, the old policy still is.
-func (s *Server) adopt(_ context.Context, settings *config.Settings) (err error) {
+func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err error) {
 	old := s.policy.Load()
 	if old == nil {
 		old = &policy{}
@@ -40,17 +43,27 @@ func (s *Server) adopt(_ context.Context, settings *config.Settings) (err error)
 	if p.auth, err = auth.New(settings.Auth, logger, old.auth); err != nil {
 		return err
 	}
+	p.guards, err = guards.New(ctx, settings, guards.Options{Store: s.storage.store, Secret: s.storage.secret, Observer: s.observer, Previous: old.guards})
+	if err != nil {
+		return err
+	}
 	proxies := web.NewProxies(web.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader, Logger: logger})
 	if settings.Gateway.Listen != "" {
 		if err := refuseLoop(settings.Routes, s.Addr.Gateway); err != nil {
 			return err
 		}
-		p.gateway = gateway.New(gateway.Options{Engine: p.engine, Proxies: proxies, Auth: p.auth, Observer: s.observer, Previous: old.gateway})
+		gate, err := logingate.New(p.guards, settings)
+		if err != nil {
+			return err
+		}
+		p.gateway = gateway.New(gateway.Options{
+			Engine: p.engine, Proxies: proxies, Auth: p.auth, Logins: gate, Observer: s.observer, Previous: old.gateway,
+		})
 	}
 	if settings.API.Listen != "" {
 		p.api, err = api.New(api.Options{
 			Settings: settings, Engine: p.engine, Store: s.storage.store, Secret: s.storage.secret,
-			Auth: p.auth, Proxies: proxies, Observer: s.observer,
+			Auth: p.auth, Proxies: proxies, Logins: p.guards, Observer: s.observer,
 		})
 		if err != nil {
 			return err
