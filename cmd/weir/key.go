@@ -36,7 +36,7 @@ has use on record for the caller is included.`,
 	var query admin.KeyQuery
 	client := adminFlags(cmd)
 	cmd.Flags().StringVar(&query.Limit, "limit", "", "the limit's `name`; with a global limit, KEY can be left out")
-	cmd.Flags().StringVar(&query.Tier, "tier", "", "the caller's `tier` (default: that of the user's API keys)")
+	cmd.Flags().StringVar(&query.Tier, "tier", "", "the caller's `tier` (default: each that the caller may be in)")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {

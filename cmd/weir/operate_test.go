@@ -82,7 +82,7 @@ func TestCheckReportsMistakesAndNotes(t *testing.T) {
 	operate(t, 1, check("limits:\n  - {name: a, rte: 1/s}\nlisen: 1"),
 		`weir.yaml:2:15: unknown field "rte" in a limit: did you mean "rate"?`, "weir.yaml:3:1: ", "has 2 mistakes")
 	operate(t, 0, check("api: {listen: 1}\nlimits: [{name: a, rate: 1/s, key: field:e}]\nlogins: [{name: b, preset: django}, {name: c}]"),
-		`limit "a" cannot work through forward-auth`, "0 routes, 1 limit, 2 logins")
+		`limit "a" cannot work through forward-auth`, `login "b" cannot work through forward-auth`, "0 routes, 1 limit, 2 logins")
 
 	fileIn(t, dir, "good.yaml", "domain: shop\ndescriptors: [{key: user, rate_limit: {unit: minute, requests_per_unit: 5}}]")
 	fileIn(t, dir, "bad.yaml", "domain: shop\ndescriptors: [{key: user, rate_limit: {unit: fortnight, requests_per_unit: 5}}]")

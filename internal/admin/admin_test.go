@@ -17,7 +17,9 @@ import (
 )
 
 const policy = `
-auth: {api_keys: [{user: alice, tier: pro, hash: "sha256:00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"}]}
+auth:
+  api_keys: [{user: alice, tier: pro, hash: "sha256:00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"}]
+  jwt: {secret: 0123456789abcdef0123456789abcdef, issuer: i, audience: a}
 limits:
   - {name: address, rate: 9/hour}
   - {name: api, key: user, rate: 1/min, tiers: {pro: 2/min}}
@@ -131,7 +133,7 @@ func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
 	r.wantKey("show", KeyQuery{Limit: "api", Stored: "user:alice"}, "api user:alice 2/min (tier pro) 0 of 2", refused)
 	r.wantKey("show", KeyQuery{Key: "192.0.2.1"}, "address ip:192.0.2.1 9/hour 6 of 9 passes", "api ip:192.0.2.1 1/min 0 of 1", refused)
 	r.wantKey("show", KeyQuery{Key: "bob"}, "No limit has any use on record for this caller.")
-	r.wantKey("show", KeyQuery{Limit: "api", Key: "\x1b[2J"}, `api "user:\x1b[2J" 1/min 1 of 1 passes`)
+	r.wantKey("show", KeyQuery{Limit: "api", Key: "\x1b[2J", Tier: "free"}, `api "user:\x1b[2J" 1/min 1 of 1 passes`)
 
 	r.send("alice", "pro", false)
 	r.wantKey("reset", KeyQuery{Key: "alice"}, "Reset api for user:alice.")
@@ -143,6 +145,15 @@ func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
 	r.send("bob", "", false)
 	r.wantKey("reset", KeyQuery{Limit: "everyone"}, "Reset everyone for global:.")
 	r.send("bob", "", true)
+}
+
+func TestAUserWhoseTierIsInATokenIsShownInEach(t *testing.T) {
+	r := newRig(t)
+	r.send("carol", "pro", true)
+	r.wantKey("show", KeyQuery{Key: "carol"},
+		"api user:carol 1/min 0 of 1 refused for 60 seconds, until 2030-01-01T00:01:00Z", "api user:carol 2/min (tier pro) 1 of 2 passes")
+	r.wantKey("show", KeyQuery{Key: "carol", Tier: "pro"}, "api user:carol 2/min (tier pro) 1 of 2 passes")
+	r.wantKey("reset", KeyQuery{Key: "carol"}, "Reset api for user:carol.")
 }
 
 func TestBadQueries(t *testing.T) {

@@ -1,11 +1,11 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,7 +25,7 @@ type KeyQuery struct {
 	Key string `json:"key,omitempty"`
 	// Stored is the key as the store and the dashboard have it.
 	Stored string `json:"stored,omitempty"`
-	// Tier chooses the numbers. It defaults to the tier of the user's API keys.
+	// Tier chooses the numbers. Without it, the answer has each tier that the caller may be in.
 	Tier string `json:"tier,omitempty"`
 }
 
@@ -84,6 +84,9 @@ func (h *handler) serveKey(w http.ResponseWriter, r *http.Request, reset bool) {
 		})
 	}
 	if err == nil && reset {
+		report.Limits = slices.CompactFunc(report.Limits, func(a, b KeyState) bool {
+			return a.Limit == b.Limit && a.Stored == b.Stored && a.rate != nil && b.rate != nil
+		})
 		if err = report.apply(r.Context(), store.Reset); err == nil {
 			for _, s := range report.Limits {
 				h.Observer.Logger.Info("an operator reset a key", "limit", s.Limit)
@@ -117,7 +120,13 @@ func (q KeyQuery) states(engine *rules.Engine) ([]KeyState, error) {
 			return nil, err
 		}
 		for _, key := range keys {
-			states = append(states, newKeyState(l, key, cmp.Or(q.Tier, tierOf(engine.Settings(), key))))
+			first := len(states)
+			for _, tier := range q.tiers(engine.Settings().Auth, l, key) {
+				s := newKeyState(l, key, tier)
+				if !slices.ContainsFunc(states[first:], func(other KeyState) bool { return other.Tier == s.Tier }) {
+					states = append(states, s)
+				}
+			}
 		}
 	}
 	return states, nil
@@ -150,14 +159,25 @@ func neverLacking(part config.KeyPart) bool {
 	return part.Kind == config.KeyGlobal || part.Kind == config.KeyGiven || part.Kind == config.KeyPath
 }
 
-func tierOf(settings *config.Settings, stored string) string {
-	parts := strings.Split(stored, "|")
-	for _, key := range settings.Auth.APIKeys {
-		if key.Tier != "" && slices.Contains(parts, web.Key(config.KeyUser.String(), key.User)) {
-			return key.Tier
+// tiers lists those that a key's user may be in. The store does not know: API keys say,
+// but a JWT can name any.
+func (q KeyQuery) tiers(auth config.Auth, l *rules.Limit, stored string) (tiers []string) {
+	if q.Tier != "" {
+		return []string{q.Tier}
+	}
+	user := maps.Collect(web.KeyParts(stored))[config.KeyUser.String()]
+	for _, key := range auth.APIKeys {
+		if key.User == user {
+			tiers = append(tiers, key.Tier)
 		}
 	}
-	return ""
+	if tiers != nil {
+		return tiers
+	}
+	if auth.JWT != nil && user != "" || !l.Key.Has(config.KeyUser) {
+		tiers = slices.Sorted(maps.Keys(l.Tiers))
+	}
+	return append([]string{""}, tiers...)
 }
 
 func newKeyState(l *rules.Limit, key, tier string) KeyState {
@@ -178,23 +198,18 @@ func newKeyState(l *rules.Limit, key, tier string) KeyState {
 
 // apply peeks at each key and notes what it finds, or resets each.
 func (report *KeyReport) apply(ctx context.Context, verb store.Verb) error {
-	for batch := range slices.Chunk(report.Limits, store.MaxOps) {
-		var ops []store.Op
-		var states []*KeyState
-		for i := range batch {
-			if s := &batch[i]; s.rate != nil {
-				ops, states = append(ops, store.Op{Limit: s.rate, Key: s.Stored, Verb: verb, Cost: s.cost}), append(states, s)
-			}
+	for i := range report.Limits {
+		s := &report.Limits[i]
+		if s.rate == nil {
+			continue
 		}
+		ops := []store.Op{{Limit: s.rate, Key: s.Stored, Verb: verb, Cost: s.cost}}
 		outcome, err := store.Apply(ctx, ops)
 		if err != nil {
 			return err
 		}
-		report.Degraded = report.Degraded || outcome.Degraded
-		for i, s := range states {
-			if verb == store.Peek {
-				s.note(&ops[i], outcome.Now)
-			}
+		if report.Degraded = report.Degraded || outcome.Degraded; verb == store.Peek {
+			s.note(&ops[0], outcome.Now)
 		}
 	}
 	return nil

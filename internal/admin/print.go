@@ -67,17 +67,17 @@ func (report KeyReport) Print(w io.Writer, reset bool) error {
 	}
 	for _, s := range report.Limits {
 		if reset {
-			fmt.Fprintf(table, "Reset %s for %s.\n", s.Limit, printable(s.Stored))
+			fmt.Fprintf(table, "Reset %s for %s.\n", s.Limit, web.Printable(s.Stored))
 			continue
 		}
 		allowed, left := cmp.Or(allows(s.Rate, s.InFlightCap), "unlimited"), "-"
 		if s.Tier != "" {
-			allowed += " (tier " + printable(s.Tier) + ")"
+			allowed += " (tier " + web.Printable(s.Tier) + ")"
 		}
 		if s.Rate != "" {
 			left = fmt.Sprintf("%d of %d", s.Remaining, s.Capacity)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Limit, printable(s.Stored), allowed, left, s.verdict())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Limit, web.Printable(s.Stored), allowed, left, s.verdict())
 	}
 	return table.Flush()
 }
@@ -94,12 +94,4 @@ func (s KeyState) verdict() string {
 		return "passes (shadow: would be " + verdict + ")"
 	}
 	return verdict
-}
-
-// printable quotes text that holds anything a terminal would act on.
-func printable(text string) string {
-	if quoted := strconv.Quote(text); quoted[1:len(quoted)-1] != text {
-		return quoted
-	}
-	return text
 }

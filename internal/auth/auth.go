@@ -92,7 +92,7 @@ func BearerToken(authorization string) string {
 }
 
 func hash(credential string) [sha256.Size]byte {
-	return sha256.Sum256(append(make([]byte, 0, 128), credential...))
+	return sha256.Sum256(append(make([]byte, 0, 1024), credential...))
 }
 
 // NewAPIKey returns a key with 130 random bits, and its hash as a policy holds it.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -96,11 +97,7 @@ func (s *Settings) readLimits(list node) {
 		n.name = "a limit"
 		l := s.newLimit()
 		name := l.read(n)["name"]
-		if strings.HasPrefix(l.Name, "login/") || strings.HasPrefix(l.Name, "envoy/") {
-			name.fail("names that start with login/ or envoy/ are Weir's own", "use one such as login-page")
-		} else if l.Name != "" {
-			taken.claim(name, "the limit", l.Name)
-		}
+		taken.claim(name, "the limit", l.Name)
 		if match := fmt.Sprint(l.Match); !l.Key.Has(KeyGiven) {
 			if alike[match]++; alike[match] == store.MaxOps+1 {
 				n.fail(fmt.Sprintf("more than %d limits apply to one request", store.MaxOps), "give each its own match, or use one limit with overrides")
@@ -118,7 +115,7 @@ func (l *Limit) read(n node) map[string]node {
 	)
 	l.At = n.position()
 	found := n.fields(base.with(fields{
-		"name":           parsed(&l.Name, parseName),
+		"name":           parsed(&l.Name, parseLimitName),
 		"match":          l.Match.read,
 		"key":            l.Key.read,
 		"ignore_case":    boolean(&l.IgnoreCase),
@@ -149,6 +146,13 @@ func (l *Limit) read(n node) map[string]node {
 	})
 	l.checkEffects(found)
 	return found
+}
+
+func parseLimitName(text string) (string, error) {
+	if strings.HasPrefix(text, "login/") || strings.HasPrefix(text, "envoy/") {
+		return "", errors.New("names that start with login/ or envoy/ are Weir's own: use one such as login-page")
+	}
+	return text, store.Spec{Name: text}.Validate()
 }
 
 // checkEffects refuses the fields that would silently do nothing.

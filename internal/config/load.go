@@ -97,13 +97,23 @@ func decodeText(data []byte) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 }
 
-// lineEnds matches the space that ends a line, where YAML would refuse a tab.
-var lineEnds = regexp.MustCompile(`(?m)[ \t]+$`)
+// Space that looks harmless and that YAML does not take for space: tabs at the end of a line,
+// and no-break spaces where text from a web page has them, in indents and after punctuation.
+var (
+	lineEnds    = regexp.MustCompile(`(?m)[ \t\x{A0}]+$`)
+	pastedSpace = regexp.MustCompile(`(?m)(^|[-:,])[ \x{A0}]*\x{A0}`)
+)
+
+func tidySpace(source string) string {
+	return pastedSpace.ReplaceAllStringFunc(lineEnds.ReplaceAllString(source, ""), func(space string) string {
+		return strings.ReplaceAll(space, "\u00A0", " ")
+	})
+}
 
 // parse gives read a file's one document, unless the file is not YAML.
 func (l *loader) parse(path string, data []byte, read func(node)) {
 	doc := &document{loader: l, path: path}
-	decoder := yaml.NewDecoder(strings.NewReader(maskVariables(lineEnds.ReplaceAllString(decodeText(data), ""))))
+	decoder := yaml.NewDecoder(strings.NewReader(maskVariables(tidySpace(decodeText(data)))))
 	root := node{doc: doc, at: doc.position(1, 1), name: "the file"}
 	for {
 		var next yaml.Node
@@ -133,7 +143,7 @@ func (d *document) failSyntax(err error) {
 			problem += fmt.Sprintf(", %s from line %d", syntax.ContextMsg, from)
 		}
 	}
-	d.failAt(at, problem, `indent evenly with spaces, close each bracket and quote, and quote a value that holds ": " or starts with * or &`)
+	d.failAt(at, problem, `indent evenly with spaces and no tabs, close each bracket and quote, and quote a value that holds ": " or starts with * or &`)
 }
 
 func (d *document) position(line, column int) Position {

@@ -102,6 +102,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"no final newline": strings.TrimSpace(clean),
 		"trailing spaces":  strings.ReplaceAll(clean, "\n", "  \n"),
 		"trailing tabs":    strings.ReplaceAll(clean, "\n", "\t\n"),
+		"no-break spaces":  strings.NewReplacer("  ", "\u00A0\u00A0", ": ", ":\u00A0", "- ", "-\u00A0").Replace(clean),
 		"document markers": "---" + clean[strings.Index(clean, "\n"):] + "...\n",
 	} {
 		if got, err := Parse("weir.yaml", []byte(text)); err != nil || !reflect.DeepEqual(got, settingsOf(t, clean)) {
@@ -131,7 +132,7 @@ func TestValuesKeepTheirSpelling(t *testing.T) {
 }
 
 func TestColonsNeedNoQuotesInsideBraces(t *testing.T) {
-	l := settingsOf(t, "limits: [{name: a, rate: 1/s, key: [ip, header:X-App], exempt: [2001:db8::/32]}]").Limits[0]
+	l := settingsOf(t, "limits: [{name: 入口 é, rate: 1/s, key: [ip, header:X-App], exempt: [2001:db8::/32]}]").Limits[0]
 	if l.Key.String() != "ip, header:X-App" || fmt.Sprint(l.Exempt[0].Addresses) != "[2001:db8::/32]" {
 		t.Errorf("got %+v", l)
 	}

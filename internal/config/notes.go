@@ -44,6 +44,11 @@ func (s *Settings) Notes() (notes []Note) {
 			note(l.At, "limit %q has key: given, but there is no api listener to name it", l.Name)
 		}
 	}
+	for _, l := range s.Logins {
+		if s.API.Listen != "" && (l.Form != nil || l.Basic != nil) {
+			note(l.At, "login %q cannot work through forward-auth: the guard needs the response", l.Name)
+		}
+	}
 	if s.Auth.APIKeys == nil {
 		for _, r := range s.Routes {
 			if r.Auth == AuthAPIKey {

@@ -153,10 +153,10 @@ func (n node) file() (path string, data []byte, ok bool) {
 
 var namePattern = regexp.MustCompile(`^[!#-\[\]-~]([ !#-\[\]-~]{0,98}[!#-\[\]-~])?$`)
 
-// parseName reads the name of a limit or a login, which goes into headers and metrics.
+// parseName reads the name of a login.
 func parseName(text string) (string, error) {
 	if !namePattern.MatchString(text) {
-		return "", fmt.Errorf("name %q: use 1 to 100 ASCII characters, without quotes or backslashes, such as per-address", text)
+		return "", fmt.Errorf("name %q: use 1 to 100 ASCII characters, without quotes or backslashes, such as app", text)
 	}
 	return text, nil
 }

@@ -146,6 +146,8 @@ func TestNoRouteIs404(t *testing.T) {
 func TestAPathWithTooManyReadingsIsRefused(t *testing.T) {
 	r := newRig(t, "limits: [{name: a, rate: 1/s, match: {path: /a}}]")
 	r.want(request(`/b/c\d\../e//../f;g%2Fh/%2e%2e/i%5C..%5Cj/..%3Bk/l%2F%2F../m/..;/n#/../o`), 400)
+	r.want(request("/b"+strings.Repeat("//c;d/../%2e", 2500)), 400)
+	r.want(request("/b"+strings.Repeat("/c%20d;e", 2500)), 200)
 }
 
 // Whatever the standard library makes of a path is among its readings.

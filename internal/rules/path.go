@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/rules/fields"
 )
@@ -19,7 +19,11 @@ type readings struct {
 	tooMixed bool // there are more readings than are worth following
 }
 
-const maxReadings = 48
+// Bounds on the work for one path: its readings, and their bytes in all.
+const (
+	maxReadings     = 48
+	maxReadingBytes = 64 << 10
+)
 
 // steps are what servers do to a path, in order. Only decoding is done by all of them.
 var steps = []struct {
@@ -60,8 +64,8 @@ func readPath(path string) (r readings) {
 				forms = append(forms, form)
 			}
 		}
-		if forms = distinct(forms); len(forms) > maxReadings {
-			forms, r.tooMixed = forms[:1], true
+		if forms = distinct(forms); len(forms) > maxReadings || (len(forms)-1)*len(path) > maxReadingBytes {
+			return readings{main: "/", dotted: true, tooMixed: true}
 		}
 	}
 	for i, form := range forms {
@@ -108,11 +112,11 @@ func trimSlash(path string) string {
 // foldCase goes through upper case, so that the long s and the dotless i fold too.
 func foldCase(text string) string {
 	for i := range len(text) {
-		if c := text[i]; c >= 0x80 || 'A' <= c && c <= 'Z' {
-			return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
+		if text[i] >= utf8.RuneSelf {
+			return strings.ToLower(strings.ToUpper(text))
 		}
 	}
-	return text
+	return strings.ToLower(text)
 }
 
 func cutFragment(path string) string {

@@ -124,7 +124,7 @@ func (b *Body) IsPlainForm(most int) bool {
 // both name a nested JSON field, and either spelling in a form.
 func (b *Body) Find(name string) (found []Field, err error) {
 	if b.json {
-		if found, err = inJSON(b.data, name); err != nil {
+		if found, err = inJSON(b.data, newTarget(name)); err != nil {
 			return nil, err
 		}
 	}
@@ -132,7 +132,7 @@ func (b *Body) Find(name string) (found []Field, err error) {
 	case b.form:
 		found, err = AppendQuery(found, b.data, name)
 	case b.boundary != "":
-		found, err = appendMultipart(found, b.data, b.boundary, name)
+		found, err = appendMultipart(found, b.data, b.boundary, newTarget(name))
 	}
 	for i := range found {
 		if b.latin1 {

@@ -43,7 +43,7 @@ func TestEveryValueThatAnAppMightTake(t *testing.T) {
 		{formType, "", "user", ""},
 		{jsonType, "\uFEFF" + ` {"x":{"user":"no"},"\u0075ser":"b\u00f6b"}`, "user", "böb"},
 		{jsonType, `{"user":"a","user":"b","U\u017Fer":"c"}`, "user", "a,b,~c"},
-		{jsonType, `{"user":{"email":"a"},"User":{"email":"b"}}`, "user[email]", "a,~b"},
+		{jsonType, `{"user":{"email":"a"},"U\u017Fer":{"email":"b"}}`, "user[email]", "a,~b"},
 		{jsonType, `{"a":{"b":{"c":1.0}}}`, "a.b.c", "#1"},
 		{"text/plain", `{"user":"a"}`, "user", "a"},
 		{"", `{"user":true}`, "user", "#true"},

@@ -7,6 +7,7 @@ import (
 	"mime/multipart"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -35,25 +36,39 @@ func flatten(name string) string {
 	}, strings.TrimLeft(name, " []"))
 }
 
-func compare(name, wanted string) likeness {
-	switch {
-	case name == wanted:
+// target is a wanted name.
+type target struct {
+	name, flat string
+	runes      int // in flat
+}
+
+func newTarget(name string) target {
+	flat := flatten(name)
+	return target{name, flat, utf8.RuneCountInString(flat)}
+}
+
+func (t target) compare(name string) likeness {
+	switch length := len(t.name); {
+	case len(name) < t.runes: // flattening never lengthens a name
+		return unlike
+	case name == t.name:
 		return verbatim
-	case strings.EqualFold(flatten(name), flatten(wanted)):
+	case strings.EqualFold(flatten(name), t.flat):
 		return alike
-	case len(name) > len(wanted) && name[len(wanted)] == '[' && strings.EqualFold(name[:len(wanted)], wanted):
+	case len(name) > length && name[length] == '[' && strings.EqualFold(name[:length], t.name):
 		return indexed
 	}
 	return unlike
 }
 
 // AppendQuery appends each occurrence of a field in a query string or a form's text.
-func AppendQuery(found []Field, query, wanted string) ([]Field, error) {
+func AppendQuery(found []Field, query, name string) ([]Field, error) {
+	wanted := newTarget(name)
 	for pair := range strings.SplitSeq(query, "&") {
 		// Older parsers also split at semicolons, so what follows one may be a field too.
 		for text, rest, more := pair, pair, true; more; text, _, _ = strings.Cut(rest, ";") {
 			name, value, _ := strings.Cut(text, "=")
-			switch like := compare(unescapeForm(name), wanted); like {
+			switch like := wanted.compare(unescapeForm(name)); like {
 			case indexed:
 				return nil, ErrNotText
 			case alike, verbatim:
@@ -88,7 +103,7 @@ func Unescape(text string) string {
 
 func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
 
-func appendMultipart(found []Field, data, boundary, wanted string) ([]Field, error) {
+func appendMultipart(found []Field, data, boundary string, wanted target) ([]Field, error) {
 	malformed := unreadable("its parts are malformed")
 	parts := multipart.NewReader(strings.NewReader(data), boundary)
 	for count := 0; ; count++ {
@@ -107,7 +122,7 @@ func appendMultipart(found []Field, data, boundary, wanted string) ([]Field, err
 		if strings.Count(disposition, "name*") > strings.Count(disposition, "filename*") {
 			return nil, malformed // parsers disagree on whether name*= overrides name=
 		}
-		like := compare(part.FormName(), wanted)
+		like := wanted.compare(part.FormName())
 		if like == unlike {
 			continue
 		}
@@ -145,31 +160,33 @@ func startsWithObject(data string) bool {
 
 func isOneValue(data string) bool { return json.Valid([]byte(trimJSON(data))) }
 
-func inJSON(data, wanted string) ([]Field, error) {
-	search := jsonSearch{wanted: wanted, flat: strings.ToLower(flatten(wanted))}
+func inJSON(data string, wanted target) ([]Field, error) {
+	search := jsonSearch{wanted: wanted}
 	search.walk(gjson.Parse(trimJSON(data)), "")
 	return search.found, search.err
 }
 
+func caseless(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
 type jsonSearch struct {
-	wanted, flat string
-	found        []Field
-	err          error
+	wanted target
+	found  []Field
+	err    error
 }
 
 // walk visits every member, repeated ones too, and enters only objects on the way to the wanted field.
 func (s *jsonSearch) walk(object gjson.Result, parent string) {
 	object.ForEach(func(key, value gjson.Result) bool {
 		name := parent + key.Str
-		switch like := compare(name, s.wanted); {
+		switch like := s.wanted.compare(name); {
 		case like == unlike || like == indexed:
-			if value.IsObject() && key.Str != "" && strings.HasPrefix(s.flat, strings.ToLower(flatten(name))+"_") {
+			if value.IsObject() && key.Str != "" && strings.HasPrefix(caseless(s.wanted.flat), caseless(flatten(name))+"_") {
 				s.walk(value, name+".")
 			}
 		case value.Type == gjson.JSON:
 			s.err = ErrNotText
 		default:
-			exact := like == verbatim || parent != "" && name == strings.NewReplacer("[", ".", "]", "").Replace(s.wanted)
+			exact := like == verbatim || parent != "" && name == strings.NewReplacer("[", ".", "]", "").Replace(s.wanted.name)
 			s.found = append(s.found, Field{Value: value.String(), Exact: exact, Bare: value.Type != gjson.String})
 		}
 		return s.err == nil
