@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -11,9 +12,10 @@ import (
 // cargo is the entries of a shard, lifted out of its block: to rebuild it, to
 // divide it anew, or to save it.
 type cargo struct {
-	entries []entry
-	arena   arena
-	scores  []uint64 // see score
+	entries  []entry
+	arena    arena
+	scores   []uint64 // see score
+	lastLife uint32   // the block's
 }
 
 var cargoes = sync.Pool{New: func() any { return new(cargo) }}
@@ -28,6 +30,7 @@ const linger = 60_000_000
 // unload takes the entries of b in place of its own, and leaves all of b's locked.
 func (c *cargo) unload(t *table, b *block, now int64) {
 	c.empty()
+	c.lastLife = b.lastLife
 	for e := range b.seize(now - linger) {
 		c.add(t, e, b.arena, now)
 	}
@@ -105,7 +108,7 @@ func (c *cargo) load(b *block) {
 const blocked = math.MaxUint64
 
 // score orders entries for eviction: by the share of the allowance that is used, then
-// by the time of expiry, then at random. A blocked key scores blocked.
+// by the time of expiry, then by age. A blocked key scores blocked.
 func (c *cargo) score(t *table, e *entry, now int64) uint64 {
 	rule, state := t.rule(e.rule), e.State
 	if e.Used&inArena != 0 {
@@ -117,7 +120,10 @@ func (c *cargo) score(t *table, e *entry, now int64) uint64 {
 	}
 	// Positive floats order as their bits do, and the top bits keep small shares apart.
 	share := math.Float32bits(float32(rule.Capacity-remaining)/float32(rule.Capacity)) >> 16
-	return uint64(share)<<50 | uint64(e.Until>>10)<<8 | e.hash>>32&0xff
+	// A fixed window's keys all expire together. Lives are handed out in order, so they
+	// keep a newcomer from being the first to go.
+	youth := cmp.Or(e.life, uint32(e.hash>>32)) - c.lastLife - 1
+	return uint64(share)<<50 | uint64(e.Until>>15)<<lifeBits | uint64(youth%(1<<lifeBits))
 }
 
 // evict drops the least used entries until the rest take at most maxBytes, or are all blocked.

@@ -19,14 +19,14 @@ const (
 
 func keysIn(slots int) int {
 	if slots <= sparseSlots {
-		return slots / 2
+		return slots / 4
 	}
 	return int(float64(slots) * maxLoad)
 }
 
 func slotsFor(keys int) int {
-	if 2*keys <= sparseSlots {
-		return 2 * keys
+	if 4*keys <= sparseSlots {
+		return 4 * keys
 	}
 	return max(int(float64(keys)/maxLoad)+2, sparseSlots+1)
 }
@@ -98,7 +98,7 @@ func (b *block) refit(least, size room, budget int) *block {
 	} else {
 		fitted = &block{slots: make([]slot, slotsFor(size.keys)), arena: make(arena, size.cells), lastLife: b.lastLife}
 		if b == noBlock {
-			fitted.lastLife = rand.Uint32() // so that a receipt from before a restart is unlikely to match
+			fitted.lastLife = rand.Uint32N(1 << lifeBits) // so that a receipt from before a restart is unlikely to match
 		}
 	}
 	fitted.keys, fitted.pausedUntil = 0, 0

@@ -98,7 +98,7 @@ func (t *table) number(rule algo.Rule) (uint16, error) {
 		return 0, errors.New("one name has had 16,384 different sets of numbers: use a new name")
 	}
 	number := uint16(len(t.numbers))
-	rules := append(*t.rules.Load(), &rule) //nolint:gocritic // published in place of the old slice below
+	rules := append(*t.rules.Load(), &rule)
 	t.rules.Store(&rules)
 	t.numbers[rule] = number
 	return number, nil

@@ -1,0 +1,117 @@
+package weir_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/weirtest"
+)
+
+func Example() {
+	limiter, err := weir.New("login", weir.SlidingWindow(2, time.Minute))
+	if err != nil {
+		log.Fatal(err)
+	}
+	for range 3 {
+		d, err := limiter.Allow(context.Background(), "alice")
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(d.Allowed, d.Remaining, d.RetryAfter.Round(time.Minute))
+	}
+	// Output:
+	// true 1 0s
+	// true 0 0s
+	// false 0 1m0s
+}
+
+func ExampleAllowAll() {
+	ctx := context.Background()
+	byAccount, _ := weir.New("account", weir.SlidingWindow(1, time.Hour))
+	byAddress, _ := weir.New("address", weir.SlidingWindow(10, time.Hour))
+
+	for range 2 {
+		d, _ := weir.AllowAll(ctx, byAddress.Check("192.0.2.1"), byAccount.Check("alice"))
+		fmt.Println("allowed:", d.Allowed, "decided by check", d.DecidedBy)
+	}
+	d, _ := byAddress.Peek(ctx, "192.0.2.1")
+	fmt.Println("the address has", d.Remaining, "left")
+	// Output:
+	// allowed: true decided by check 1
+	// allowed: false decided by check 1
+	// the address has 9 left
+}
+
+// Count only the requests that fail: reserve first, so that requests in flight cannot
+// overshoot, and give back after a success.
+func ExampleReserve() {
+	ctx := context.Background()
+	failures, _ := weir.New("failures", weir.SlidingWindow(2, time.Hour))
+
+	for _, succeeds := range []bool{true, true, false, false, true} {
+		r, _ := weir.Reserve(ctx, failures.Check("alice"))
+		fmt.Println(r.Allowed)
+		if succeeds {
+			_ = r.Refund(ctx)
+		}
+	}
+	// Output:
+	// true
+	// true
+	// true
+	// true
+	// false
+}
+
+func ExampleLimiter_Charge() {
+	ctx := context.Background()
+	clock := weirtest.NewClock(time.Now())
+	words, _ := weir.New("words", weir.TokenBucket(100, time.Second, 1000), weir.WithClock(clock))
+
+	_, _ = words.Charge(ctx, "alice", 1500) // the size of an answer, known only afterwards
+	d, _ := words.AllowN(ctx, "alice", 100)
+	fmt.Println(d.Allowed, d.RetryAfter)
+
+	clock.Advance(d.RetryAfter)
+	d, _ = words.AllowN(ctx, "alice", 100)
+	fmt.Println(d.Allowed)
+	// Output:
+	// false 6s
+	// true
+}
+
+func ExampleLimiter_Wait() {
+	outgoing, _ := weir.New("outgoing", weir.TokenBucket(200, time.Second, 1))
+	for page := range 3 {
+		if err := outgoing.Wait(context.Background(), "example.com"); err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println("fetch page", page)
+	}
+	// Output:
+	// fetch page 0
+	// fetch page 1
+	// fetch page 2
+}
+
+// Two tiers share a name in one store, so a caller who upgrades keeps what was used.
+func ExampleNewMemoryStore() {
+	ctx := context.Background()
+	store := weir.WithStore(weir.NewMemoryStore(nil))
+	free, _ := weir.New("api", weir.SlidingWindow(10, time.Hour), store)
+	pro, _ := weir.New("api", weir.SlidingWindow(1000, time.Hour), store)
+
+	_, _ = free.AllowN(ctx, "alice", 10)
+	d, _ := pro.Allow(ctx, "alice")
+	fmt.Println(d.Remaining)
+
+	_ = pro.Reset(ctx, "alice")
+	d, _ = pro.Peek(ctx, "alice")
+	fmt.Println(d.Remaining)
+	// Output:
+	// 989
+	// 1000
+}
