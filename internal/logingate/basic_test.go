@@ -36,7 +36,7 @@ func TestBasicEarnsTrustOnlyWhereItIsDemanded(t *testing.T) {
 		signedIn := s.stranger()
 		signedIn.login("Alice", right)
 		for path, c := range map[string]*client{"/public": s.stranger(), "/private": signedIn} {
-			if c.basic(path, "alice", "guess").want(http.StatusOK).deviceCookie() != "" || s.explain("alice", c.address).Source != login.Stranger {
+			if c.basic(path, "alice", "guess at "+path).want(http.StatusOK).deviceCookie() != "" || s.explain("alice", c.address).Source != login.Stranger {
 				s.Errorf("any password earned trust at %s", path)
 			}
 		}
