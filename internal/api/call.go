@@ -101,6 +101,8 @@ func (s *Service) serveCall(w http.ResponseWriter, r *http.Request, call call) {
 	defer buffers.Put(buffer)
 	buffer.Reset()
 
+	// Where a deadline cannot be set, the connection's own bounds apply.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.Settings.Server.ReadTimeout))
 	var answer reply
 	body, err := s.readCall(r, buffer)
 	if err == nil {

@@ -105,7 +105,8 @@ func (from proxy) refuse(w http.ResponseWriter, r *http.Request, p web.Problem) 
 }
 
 // readForwarded takes the request from four headers that the proxy overwrites. It has
-// no defaults, which would let a half-configured proxy pass everything.
+// no defaults, which would let a half-configured proxy pass everything; but HTTP/1.0 may
+// name no host.
 func (s *Service) readForwarded(r *http.Request, into *rules.Request) error {
 	if err := s.admitProxy(r); err != nil {
 		return err
@@ -115,11 +116,11 @@ func (s *Service) readForwarded(r *http.Request, into *rules.Request) error {
 	}
 	method, host, uri := r.Header["X-Forwarded-Method"], r.Header["X-Forwarded-Host"], r.Header["X-Forwarded-Uri"]
 	client, known := s.client(r.Header)
-	if len(method) != 1 || len(host) != 1 || len(uri) != 1 || !known {
+	if len(method) != 1 || len(host) > 1 || len(uri) != 1 || !known {
 		return badRequest("The proxy must set X-Forwarded-Method, X-Forwarded-Host and X-Forwarded-Uri once each, and end X-Forwarded-For with the client's address.")
 	}
 	path, query, _ := strings.Cut(uri[0], "?")
-	*into = rules.Request{Method: method[0], Host: host[0], Path: path, Query: query, Header: r.Header, Addr: client, Lacks: unseen}
+	*into = rules.Request{Method: method[0], Host: strings.Join(host, ""), Path: path, Query: query, Header: r.Header, Addr: client, Lacks: unseen}
 	return nil
 }
 
