@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/api"
 	"github.com/weir/weir/internal/auth"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/logingate/guards"
 	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/observe"
 	"github.com/weir/weir/internal/rules"
@@ -44,6 +45,7 @@ func newInstance(t *testing.T, policy string, st store.Store) instance {
 	observer := observe.New(io.Discard, settings.Log)
 	server := httptest.NewServer(must(api.New(api.Options{
 		Settings: settings, Store: st, Secret: []byte(testSecret), Observer: observer,
+		Logins:  must(guards.New(t.Context(), settings, guards.Options{Store: st, Secret: []byte(testSecret), Observer: observer})),
 		Engine:  must(rules.New(settings, st, rules.Options{Meter: observer.Meter})),
 		Auth:    must(auth.New(settings.Auth, observer.Logger, nil)),
 		Proxies: web.NewProxies(web.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader}),
