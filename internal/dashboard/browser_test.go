@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -87,6 +88,7 @@ func (s *site) send(n int, path string, form url.Values) (status int) {
 }
 
 const (
+	apiKey       = "key_0123456789abcdefghij"
 	hostile      = "<img src=x onerror=alert(1)>\u202e\n"
 	hostileShown = `<img src=x onerror=alert(1)>\u{202e}\u{a}`
 )
@@ -105,14 +107,15 @@ func TestWatchingAndResettingACaller(t *testing.T) {
 
 	mallory := "/api?user=" + url.QueryEscape(hostile)
 	s.send(12, mallory, nil)
-	s.send(7, "/api?user=alice", nil)
+	s.send(7, "/api?user="+apiKey, nil)
 	s.send(5, "/search", nil)
-	s.send(4, "/api?user="+strings.Repeat("x", 300), nil)
+	s.send(4, "/api?user="+strings.Repeat("long+", 100), nil)
 	s.WaitText("#limits tr:nth-child(2)", "14 in all")
 	s.WaitText("#limits tr:nth-child(2)", "9 in all")
 	s.WaitText("#limits tr:nth-child(3)", "would refuse 3")
-	s.WaitText("#callers tr:nth-child(4)", "xxx…\napi\n\t1")
+	s.WaitText("#callers tr:nth-child(4)", "long…\napi\n\t1")
 	s.WaitText("#callers tr:nth-child(3)", "ip:127.0.0.1\nsearch\n\t3\nin shadow")
+	s.WaitText("#callers tr:nth-child(2)", "query:key_01…ghij\napi\n\t4")
 	s.WaitText("#callers tr:nth-child(1)", hostileShown+"\napi\n\t9")
 
 	s.Click("#callers button")
@@ -124,7 +127,7 @@ func TestWatchingAndResettingACaller(t *testing.T) {
 	}
 	s.Click("#findings .reset")
 	s.WaitText("#findings", "with 3 of 3 left")
-	if freed, other := s.send(1, mallory, nil), s.send(1, "/api?user=alice", nil); freed != http.StatusOK || other != http.StatusTooManyRequests {
+	if freed, other := s.send(1, mallory, nil), s.send(1, "/api?user="+apiKey, nil); freed != http.StatusOK || other != http.StatusTooManyRequests {
 		t.Errorf("after the reset, that caller gets %d and another %d", freed, other)
 	}
 
@@ -136,6 +139,36 @@ func TestWatchingAndResettingACaller(t *testing.T) {
 	s.WaitText("#liveness", "Paused")
 	s.Click("#sign-out")
 	s.WaitText("body:has(#sign-in:not([hidden]))", "Admin token")
+}
+
+func TestWatchingAndResettingAnAccount(t *testing.T) {
+	s := start(t, `
+logins:
+  - name: app
+    match: {method: POST, path: /session}
+    account: "field:username"
+    password: "field:password"
+    success: {status: [302], sets_cookie: session}
+`)
+	const account = "<img src=x onerror=alert(1)>"
+	for i := range 20 {
+		s.send(1, "/session", url.Values{"username": {account}, "password": {strconv.Itoa(i)}})
+	}
+	s.Visit(s.url + "#token=" + s.AdminToken())
+	s.WaitText("#accounts", account+"\napp")
+	s.Click("#accounts button")
+	s.WaitText("#findings h3", account)
+	s.WaitText("#findings table", "stranger-budget")
+	s.CheckLooks("dashboard-account")
+	if s.Count("main img") > 0 {
+		t.Error("an account's name became an element")
+	}
+	s.Click("#findings .reset")
+	s.WaitText("#findings", "0 recent failures at the login app. Someone on a new device and network may try now.")
+
+	browsertest.Eval[string](s.Browser, "document.querySelector('#scope').value = 'app'")
+	s.Type("#name", "bob\n")
+	s.WaitText("#findings h3", "bob Open")
 }
 
 func TestOfManyLimitsTheBusiestAreShown(t *testing.T) {

@@ -2,7 +2,7 @@ import { byId, html } from "../../page/dom.js";
 import { Unauthorized, call, token } from "./api.js";
 import { Traffic } from "./limits.js";
 import { lookUpAccount, lookUpCaller } from "./lookup.js";
-import { count, detail, duration, foreign, moment, plural, size } from "./words.js";
+import { count, detail, duration, foreign, masked, moment, plural, size } from "./words.js";
 
 /**
  * @typedef {object} Status
@@ -82,15 +82,15 @@ function showHealth({ store, policy, started, version }) {
  * Shows ranked names. A row outlives its figures, so that its button keeps the focus
  * and a click is not lost to a refresh.
  * @param {string} id
- * @param {{group: string, name: string, partial?: boolean, lookUp: () => void, figures: (string | Node)[][]}[]} entries
+ * @param {{group: string, name: string, label: string, partial?: boolean, lookUp: () => void, figures: (string | Node)[][]}[]} entries
  */
 function showRanking(id, entries) {
   const body = byId(id, HTMLTableSectionElement);
   const focused = document.activeElement;
   const before = new Map([...body.rows].map((row) => [row.dataset.key, row]));
-  const rows = entries.map(({ group, name, partial, lookUp, figures }, rank) => {
+  const rows = entries.map(({ group, name, label, partial, lookUp, figures }, rank) => {
     const key = JSON.stringify([group, name, partial && rank]);
-    const row = before.get(key) ?? html("tr", { "data-key": key }, html("th", { scope: "row" }, nameButton(name, partial ? undefined : lookUp), detail(group)));
+    const row = before.get(key) ?? html("tr", { "data-key": key }, html("th", { scope: "row" }, nameButton(label, partial ? undefined : lookUp), detail(group)));
     for (const cell of row.querySelectorAll("td")) cell.remove();
     row.append(...figures.map((figure) => html("td", { class: "number" }, ...figure)));
     return row;
@@ -120,6 +120,7 @@ function showFigures({ callers, accounts }) {
     callers.map(({ limit, key, partial, refused, would_refuse }) => ({
       group: limit,
       name: key,
+      label: masked(key),
       partial,
       lookUp: () => lookUpCaller({ limit, stored: key }),
       figures: [[count(refused + would_refuse), would_refuse === 0 ? "" : detail(refused === 0 ? "in shadow" : `${count(would_refuse)} in shadow`)]],
@@ -130,6 +131,7 @@ function showFigures({ callers, accounts }) {
     accounts.map(({ login, account, partial, failed, refused }) => ({
       group: login,
       name: account,
+      label: account,
       partial,
       lookUp: () => lookUpAccount({ login, account }),
       figures: [[count(failed)], [count(refused)]],

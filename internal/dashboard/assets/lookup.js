@@ -1,6 +1,6 @@
 import { byId, html } from "../../page/dom.js";
 import { call } from "./api.js";
-import { badge, count, duration, foreign, moment, plural } from "./words.js";
+import { badge, count, duration, foreign, masked, moment, plural } from "./words.js";
 
 /**
  * @typedef {object} KeyState
@@ -88,7 +88,7 @@ function callerFinding(state) {
     state.reset_after > 0 && `The allowance is whole again in ${duration(state.reset_after)}.`,
   ];
   const reset = state.reset_after > 0 ? () => lookUpCaller({ limit, stored }, true) : undefined;
-  return finding([foreign(stored), " ", verdict], reset, html("p", {}, sentences.filter(Boolean).join(" ")));
+  return finding([foreign(masked(stored)), " ", verdict], reset, html("p", {}, sentences.filter(Boolean).join(" ")));
 }
 
 /** @type {Record<string, string>} */

@@ -39,6 +39,17 @@ export function foreign(name) {
 }
 
 /**
+ * Hides the middle of what may be an API key or a session in a caller's key, since
+ * dashboards end up on shared screens.
+ * @param {string} key
+ */
+export function masked(key) {
+  return key.replace(/(?<=(?:^|\|)(?:header|cookie|query):)(?:\\.|[^|])*/gs, (value) =>
+    value.replace(/[\w+/=.~-]{20,}/g, (word) => `${word.slice(0, 6)}…${word.slice(-4)}`),
+  );
+}
+
+/**
  * @param {string} text
  * @param {"" | "good" | "warn" | "bad"} tone
  */
