@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -49,6 +51,22 @@ func TestSimulateNamesTheMistake(t *testing.T) {
 	} {
 		if got, status := runSimulate(t, flags); !strings.Contains(got, want) || status != 2 {
 			t.Errorf("%q: status %d: %s", flags, status, got)
+		}
+	}
+}
+
+func TestSimulateDoesWhatTheManualShows(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/lab.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	examples := regexp.MustCompile("(?s)\\$ weir simulate (.*?)\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(string(manual), "\r", ""), -1)
+	if len(examples) == 0 {
+		t.Fatal("the manual has no examples")
+	}
+	for _, example := range examples {
+		if got, _ := runSimulate(t, example[1]); got != example[2] {
+			t.Errorf("%s prints\n%s", example[1], got)
 		}
 	}
 }

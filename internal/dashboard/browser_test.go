@@ -158,13 +158,14 @@ logins:
 	s.WaitText("#accounts", account+"\napp")
 	s.Click("#accounts button")
 	s.WaitText("#findings h3", account)
-	s.WaitText("#findings table", "stranger-budget")
+	s.WaitText("#findings table", "Strangers\t")
 	s.CheckLooks("dashboard-account")
 	if s.Count("main img") > 0 {
 		t.Error("an account's name became an element")
 	}
 	s.Click("#findings .reset")
-	s.WaitText("#findings", "0 recent failures at the login app. Someone on a new device and network may try now.")
+	s.WaitText("#findings", "0 failures at the login app")
+	s.WaitText("#findings", "Someone on a new device and network may try now.")
 
 	browsertest.Eval[string](s.Browser, "document.querySelector('#scope').value = 'app'")
 	s.Type("#name", "bob\n")

@@ -24,6 +24,8 @@ import { badge, count, duration, foreign, masked, moment, plural } from "./words
  * @property {string} [reason]
  * @property {number} retry_after
  * @property {number} failures
+ * @property {number} failure_window
+ * @property {boolean} shadow
  * @property {boolean} degraded
  * @property {{name: string, left: number, size: number, full_after: number}[]} budgets
  */
@@ -98,6 +100,16 @@ const REASONS = {
   full: "the guard has no room to count a new name",
 };
 
+/** @type {Record<string, string>} */
+const BUDGETS = {
+  "device-budget": "Known devices",
+  "network-budget": "Known networks",
+  "stranger-budget": "Strangers",
+  "stranger-pace": "Strangers' pace",
+  "device-codes": "Codes from known devices",
+  "stranger-codes": "Codes from strangers",
+};
+
 /**
  * @param {{login: string, account: string}} query
  * @param {boolean} reset whether to reset the account first
@@ -115,7 +127,7 @@ export function lookUpAccount(query, reset = false) {
  * @param {{login: string, account: string}} query
  * @param {AccountState} state
  */
-function accountFinding(query, { verdict, reason = "", retry_after, failures, budgets }) {
+function accountFinding(query, { verdict, reason = "", retry_after, failures, failure_window, shadow, budgets }) {
   const until = `until ${moment(Date.now() + 1000 * retry_after)}, in ${duration(retry_after)}: ${REASONS[reason] ?? reason}`;
   const { mark, outlook } = {
     allow: { mark: badge("Open", "good"), outlook: "may try now" },
@@ -129,9 +141,14 @@ function accountFinding(query, { verdict, reason = "", retry_after, failures, bu
     "table",
     {},
     html("thead", {}, row("th", "Budget in use", "Left", "Whole in")),
-    html("tbody", {}, ...used.map(({ name, left, size, full_after }) => row("td", name, `${left} of ${size}`, duration(full_after)))),
+    html("tbody", {}, ...used.map(({ name, left, size, full_after }) => row("td", BUDGETS[name] ?? name, `${left} of ${size}`, duration(full_after)))),
   );
-  const summary = html("p", {}, `${plural(failures, "recent failure")} at the login ${query.login}. Someone on a new device and network ${outlook}.`);
+  const summary = html(
+    "p",
+    {},
+    `${plural(failures, "failure")} at the login ${query.login} in the last ${duration(failure_window)}. Someone on a new device and network ${outlook}.`,
+    shadow ? " The login is in shadow mode, so none of this is enforced." : "",
+  );
   const advice = html("p", { class: "muted small" }, "A reset gives a guesser a fresh start too. To let in only the owner, use ", html("code", {}, "weir login pass"), ".");
   const title = [foreign(query.account), " ", mark];
   return failures + used.length === 0 ? finding(title, undefined, summary) : finding(title, () => lookUpAccount(query, true), summary, table, advice);
