@@ -5,17 +5,16 @@ package browsertest
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
@@ -32,8 +31,9 @@ type Browser struct {
 	t   testing.TB
 	ctx context.Context
 
-	mu     sync.Mutex
-	faults []string
+	mu       sync.Mutex
+	faults   []string
+	statuses map[cdp.LoaderID]int // of the documents that have come
 }
 
 // Open starts a browser that lasts until the test ends.
@@ -49,7 +49,7 @@ func Open(t testing.TB) *Browser {
 		chromedp.Flag("host-resolver-rules", "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
 		chromedp.WSURLReadTimeout(patience),
 	)
-	b := &Browser{t: t}
+	b := &Browser{t: t, statuses: map[cdp.LoaderID]int{}}
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(b.watch))
 	b.ctx = ctx
@@ -70,9 +70,12 @@ func Open(t testing.TB) *Browser {
 }
 
 func (b *Browser) watch(event any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e, ok := event.(*network.EventResponseReceived); ok && e.Type == network.ResourceTypeDocument {
+		b.statuses[e.LoaderID] = int(e.Response.Status)
+	}
 	if fault := faultIn(event); fault != "" {
-		b.mu.Lock()
-		defer b.mu.Unlock()
 		b.faults = append(b.faults, fault)
 	}
 }
@@ -113,75 +116,3 @@ func local(address string) bool {
 	host := parsed.Hostname()
 	return host == "localhost" || strings.HasSuffix(host, ".test") || net.ParseIP(host).IsLoopback()
 }
-
-// Run performs any chromedp action and returns its value.
-func Run[T any](b *Browser, what string, action chromedp.Action[T]) T {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
-	defer cancel()
-	value, err := chromedp.Run(ctx, action)
-	if err != nil {
-		b.t.Fatalf("%s: %v", what, err)
-	}
-	return value
-}
-
-// Eval returns the value of a JavaScript expression, awaiting it if it is a promise.
-func Eval[T any](b *Browser, expression string) T {
-	b.t.Helper()
-	return Run(b, expression, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
-}
-
-// Visit loads a page and returns its status.
-func (b *Browser) Visit(address string) int {
-	b.t.Helper()
-	Run(b, "leaving the page", chromedp.Navigate("about:blank")) // or a new #fragment would load nothing
-	return int(Run(b, "visiting "+address, chromedp.NavigateResponse(address)).Status)
-}
-
-// Click clicks an element with the mouse.
-func (b *Browser) Click(selector string) {
-	b.t.Helper()
-	Run(b, "clicking "+selector, chromedp.Click(chromedp.CSS(selector)))
-}
-
-// Type replaces what a field holds, key by key. A newline is the Enter key.
-func (b *Browser) Type(selector, text string) {
-	b.t.Helper()
-	Run(b, "finding "+selector, chromedp.WaitVisible(chromedp.CSS(selector)))
-	Eval[chromedp.Void](b, query(selector)+".select()")
-	Run(b, "typing in "+selector, chromedp.SendKeys(chromedp.CSS(selector), text))
-}
-
-// Text returns the text of an element, as it is shown.
-func (b *Browser) Text(selector string) string {
-	b.t.Helper()
-	return b.WaitText(selector, "")
-}
-
-// Count returns how many elements match just now.
-func (b *Browser) Count(selector string) int {
-	b.t.Helper()
-	return Eval[int](b, fmt.Sprintf("document.querySelectorAll(%s).length", strconv.Quote(selector)))
-}
-
-// WaitText waits, across page loads, until an element's text holds want, and returns all of it.
-func (b *Browser) WaitText(selector, want string) string {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
-	defer cancel()
-	read := chromedp.Evaluate[string](fmt.Sprintf("(e => e.innerText ?? e.textContent)(%s)", query(selector)))
-	for last := "not there"; ; time.Sleep(20 * time.Millisecond) {
-		text, err := chromedp.Run(ctx, read)
-		switch {
-		case err == nil && strings.Contains(text, want):
-			return text
-		case err == nil:
-			last = strconv.Quote(text)
-		case ctx.Err() != nil:
-			b.t.Fatalf("waiting for %q in %s, which is %s", want, selector, last)
-		}
-	}
-}
-
-func query(selector string) string { return "document.querySelector(" + strconv.Quote(selector) + ")" }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -16,12 +17,11 @@ import (
 	"github.com/weir/weir/internal/browsertest"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/testenv"
 )
 
 const policy = `
 listen: 127.0.0.1:0
-admin: {listen: "$ADMIN"}
+admin: {listen: "127.0.0.1:0"}
 routes: [{path: /, upstream: "$UPSTREAM"}]
 limits:
   - {name: per-address, rate: 1000/hour, key: ip}
@@ -43,7 +43,7 @@ func start(t *testing.T, more string) *site {
 	s := &site{t: t, Browser: browsertest.Open(t), reload: make(chan os.Signal, 1)}
 	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(upstream.Close)
-	text := strings.NewReplacer("$UPSTREAM", upstream.URL, "$ADMIN", testenv.FreeAddr(t)).Replace(policy + more)
+	text := strings.Replace(policy, "$UPSTREAM", upstream.URL, 1) + more
 	settings, err := config.Parse("weir.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
@@ -53,10 +53,10 @@ func start(t *testing.T, more string) *site {
 		StateDir: t.TempDir(), Log: io.Discard, Version: "v1.0.0", Reload: s.reload,
 		Load: func() (*config.Settings, error) { return nil, errors.New(`weir.yaml:7:3: unknown setting "<i>rat"`) },
 	})
-	s.url, s.stop = "http://"+settings.Admin.Listen+"/", cancel
-	if err != nil {
+	if s.stop = cancel; err != nil {
 		t.Fatal(err)
 	}
+	s.url = "http://" + s.Addr.Admin + "/"
 	t.Cleanup(func() {
 		cancel()
 		_ = s.Wait() // the test is over
@@ -185,7 +185,12 @@ func TestOfManyLimitsTheBusiestAreShown(t *testing.T) {
 }
 
 func TestTroubleIsShown(t *testing.T) {
-	s := start(t, "store: redis://"+testenv.FreeAddr(t))
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // a Redis that never answers
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	s := start(t, "store: redis://"+silent.Addr().String())
 	s.Visit(s.url + "#token=" + s.AdminToken())
 	s.send(1, "/", nil)
 	s.WaitText("#store-alert", "Each instance counts alone")

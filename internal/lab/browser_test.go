@@ -100,7 +100,7 @@ func TestEditingAndSharing(t *testing.T) {
 	browsertest.Run(b.Browser, "adding a request", chromedp.MouseClickXY(b.onTrack(0.2, 2)))
 	b.wantTimes("0.2,1.2,1.7")
 	b.wantLane("sliding", 2, 1, 1)
-	browsertest.Run(b.Browser, "editing with keys", chromedp.SendKeys(chromedp.CSS("#track"), kb.ArrowRight+kb.Enter+kb.ArrowRight+kb.Enter+kb.Delete))
+	b.Type("#track", kb.ArrowRight+kb.Enter+kb.ArrowRight+kb.Enter+kb.Delete)
 	b.wantTimes("0.21,0.22,1.2,1.7")
 	b.wantLane("sliding", 2, 2, 1)
 

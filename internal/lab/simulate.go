@@ -148,10 +148,10 @@ func (s *simulation) room() float64 {
 
 func (s *simulation) window() *Span {
 	length := s.rule.Rate().Window
-	switch {
-	case s.rule.Kind == algo.Bucket:
+	if s.rule.Kind == algo.Bucket {
 		return nil
-	case s.rule.Kind == algo.Sliding:
+	}
+	if s.rule.Kind == algo.Sliding {
 		return &Span{Seconds(s.now - length), Seconds(s.now)}
 	}
 	end := s.now + s.last.ResetAfter

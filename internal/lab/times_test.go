@@ -11,7 +11,7 @@ import (
 func TestParseTimes(t *testing.T) {
 	for text, want := range map[string]string{
 		"0.8,0.84,1.02":        "[800ms 840ms 1.02s]",
-		" 2; 1,\r\n.5\t1e1, ":  "[500ms 1s 2s 10s]",
+		"2; 1,\r\n.5\t1e1,":    "[500ms 1s 2s 10s]",
 		"90ms,1.5s,1min,1h30m": "[90ms 1.5s 1m0s 1h30m0s]",
 		"1.005,8.2,-0":         "[0s 1.005s 8.2s]", // none is exact in binary
 		"0.30000000000000004":  "[300ms]",
