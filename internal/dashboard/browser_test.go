@@ -150,7 +150,7 @@ logins:
     password: "field:password"
     success: {status: [302], sets_cookie: session}
 `)
-	const account = "<img src=x onerror=alert(1)>"
+	const account = "<img/src=x/onerror=alert(1)>"
 	for i := range 20 {
 		s.send(1, "/session", url.Values{"username": {account}, "password": {strconv.Itoa(i)}})
 	}
