@@ -28,10 +28,10 @@ routes: [{upstream: "`+echo(t, "app")+`", max_body: 10}]`)
 	}
 }
 
-func TestASlowClientIsCutOff(t *testing.T) {
-	t.Parallel()
-	gaveUp := make(chan bool)
-	app := upstream(t, func(w http.ResponseWriter, r *http.Request) {
+// endless starts an upstream that reads any body, and answers /endless until it is cut off.
+func endless(t *testing.T) (url string, gaveUp chan bool) {
+	gaveUp = make(chan bool)
+	return upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		for block := make([]byte, 64<<10); r.URL.Path == "/endless"; {
 			if _, err := w.Write(block); err != nil {
@@ -39,7 +39,12 @@ func TestASlowClientIsCutOff(t *testing.T) {
 				return
 			}
 		}
-	})
+	}), gaveUp
+}
+
+func TestASlowClientIsCutOff(t *testing.T) {
+	t.Parallel()
+	app, gaveUp := endless(t)
 	s := weirbin.Serve(t, before(app, `
 server: {header_timeout: 2s, read_timeout: 500ms, idle_timeout: 500ms}
 limits: [{name: join, match: {path: /join}, key: "field:email", rate: 3/hour}]`))

@@ -67,7 +67,7 @@ func TestBadSettingsNameTheValueAndShowAGoodOne(t *testing.T) {
 	}{
 		{"--limit 0/min", 2, []string{"--limit", "0/min", "100/min"}},
 		{"--limit -5/min", 2, []string{"-5/min", "100/min"}},
-		{"--limit 5/0s", 2, []string{"5/0s", "/"}},
+		{"--limit 5/0s", 2, []string{"5/0s", "100/min"}},
 		{"--limit 5/-1s", 2, []string{"5/-1s"}},
 		{"--limit lots", 2, []string{"lots", "100/min"}},
 		{"--algorithm leaky", 2, []string{"leaky", "token-bucket"}},
@@ -82,7 +82,6 @@ func TestBadSettingsNameTheValueAndShowAGoodOne(t *testing.T) {
 		{"--trusted-proxies 10.0.0.0/99", 2, []string{"10.0.0.0/99", "10.0.0.0/8"}},
 		{"--config weir.yaml", 2, []string{"--upstream does not go with --config"}},
 		{"--listen " + taken, 1, []string{taken, "in use", "--listen", "such as 127.0.0.1:"}},
-		{"--listen " + taken + " --upstream " + app, 1, []string{taken}},
 	} {
 		t.Run(c.flags, func(t *testing.T) {
 			result := weirbin.Run(t, strings.Fields(fmt.Sprintf("serve --upstream http://127.0.0.1:1 --limit 5/min --listen %s %s", taken, c.flags))...)

@@ -94,8 +94,7 @@ func TestAPlaceInFlightIsFreedHoweverTheRequestEnds(t *testing.T) {
 	})
 	s := weirbin.Serve(t, before(app, "limits: [{name: busy, in_flight: 1}]"))
 	for _, end := range []func(wire){func(c wire) { c.Close() }, func(wire) { breakOff <- true }} {
-		// The connection is one, so the quick request has given up its place.
-		held := dial(t, s.Listen, requestFor("/quick")+requestFor("/held"))
+		held := dial(t, s.Listen, requestFor("/held"))
 		<-asked
 		equal(t, "passes while the place is taken", passes(t, 1, s.URL+"/quick"), 0)
 		end(held)

@@ -23,11 +23,11 @@ func TestCountsSurviveAStopAndAKill(t *testing.T) {
 	counts := filepath.Join(s.StateDir, "counts")
 	equal(t, "what is left after a stop", get(t, s.URL).header.Get("X-RateLimit-Remaining"), "2")
 
-	// The first save from now on may have begun before that request, so wait for a later mark.
+	// The first save from now on may have begun before that request, hence the second's margin.
 	spent := time.Now()
 	testenv.Eventually(t, "a save", func() bool {
 		info, err := os.Stat(counts)
-		return err == nil && info.ModTime().After(spent) || time.Since(spent) > 5*time.Second
+		return err == nil && info.ModTime().After(spent.Add(time.Second)) || time.Since(spent) > 5*time.Second
 	})
 	s.Kill()
 	s.Start(t)

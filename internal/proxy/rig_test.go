@@ -34,7 +34,11 @@ type front struct {
 }
 
 func (t way) frontOf(addr string) *front {
-	f := &front{t: t, upstream: New(Options{"http", addr, t.timeout}), failures: make(chan *Failure, 100)}
+	return t.frontFor(New(Options{"http", addr, t.timeout}))
+}
+
+func (t way) frontFor(upstream *Upstream) *front {
+	f := &front{t: t, upstream: upstream, failures: make(chan *Failure, 100)}
 	if !t.lean {
 		f.upstream.lean = nil
 	}

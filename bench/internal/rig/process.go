@@ -68,9 +68,12 @@ func (s *Suite) Start(cores Cores, addr string, args ...string) (*Process, error
 	}
 }
 
+// Signal sends the server a signal.
+func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
+
 // Stop ends the server and waits for that.
 func (p *Process) Stop() {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has ended already
+	_ = p.Signal(syscall.SIGTERM) // fails only if it has ended already
 	select {
 	case <-p.exited:
 	case <-time.After(2 * time.Second):
