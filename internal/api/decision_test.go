@@ -46,7 +46,7 @@ func TestCheckIsAllOrNothing(t *testing.T) {
 	clock.Advance(time.Second)
 	weir.ask("check", burst).expect(200, `"allowed":true`)
 
-	counts := weir.observer.Counts()
+	counts := weir.service.Observer.Counts()
 	if counts["emails"] != (observe.Counts{Admitted: 3}) || counts["burst"] != (observe.Counts{Admitted: 3, Refused: 2}) {
 		t.Errorf("the metrics say %+v", counts)
 	}

@@ -29,9 +29,9 @@ func newClock() *weirtest.Clock {
 
 // instance is a Service behind a real listener.
 type instance struct {
-	t        *testing.T
-	url      string
-	observer *observe.Observer
+	t       *testing.T
+	url     string
+	service *api.Service
 }
 
 func inMemory(t *testing.T, policy string) (instance, *weirtest.Clock) {
@@ -43,15 +43,16 @@ func newInstance(t *testing.T, policy string, st store.Store) instance {
 	t.Helper()
 	settings := must(config.Parse("weir.yaml", []byte(policy)))
 	observer := observe.New(io.Discard, settings.Log)
-	server := httptest.NewServer(must(api.New(api.Options{
+	service := must(api.New(api.Options{
 		Settings: settings, Store: st, Secret: []byte(testSecret), Observer: observer,
 		Logins:  must(guards.New(t.Context(), settings, guards.Options{Store: st, Secret: []byte(testSecret), Observer: observer})),
 		Engine:  must(rules.New(settings, st, rules.Options{Meter: observer.Meter})),
 		Auth:    must(auth.New(settings.Auth, observer.Logger, nil)),
 		Proxies: web.NewProxies(web.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader}),
-	})))
+	}))
+	server := httptest.NewServer(service)
 	t.Cleanup(server.Close)
-	return instance{t, server.URL, observer}
+	return instance{t, server.URL, service}
 }
 
 func must[T any](value T, err error) T {
