@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/weirbin"
 )
 
@@ -30,6 +31,14 @@ func operate(t *testing.T, status int, args []string, want ...string) string {
 		}
 	}
 	return out.String()
+}
+
+// operated starts a server, and waits until it has written its admin token, which it does after it takes its ports.
+func operated(t *testing.T, policy string) *weirbin.Server {
+	t.Helper()
+	server := weirbin.Serve(t, policy)
+	testenv.Eventually(t, "the admin listener to serve", func() bool { return strings.Contains(server.Output(), "listener=admin") })
+	return server
 }
 
 func fileIn(t *testing.T, dir, name, contents string) string {
@@ -60,7 +69,7 @@ func TestThePolicyAndOperationsPagesWork(t *testing.T) {
 		for _, policy := range policies {
 			operate(t, 0, []string{"check", fileIn(t, t.TempDir(), "weir.yaml", policy)}, "is valid")
 		}
-		server := weirbin.Serve(t, strings.NewReplacer("127.0.0.1:8080", "$LISTEN", "127.0.0.1:8082", "$ADMIN").Replace(policies[0]))
+		server := operated(t, strings.NewReplacer("127.0.0.1:8080", "$LISTEN", "127.0.0.1:8082", "$ADMIN").Replace(policies[0]))
 		for line := range strings.Lines(strings.Join(manualBlocks(t, page, "sh"), "")) {
 			args := strings.Fields(line)[1:]
 			if last := len(args) - 1; args[last] == "weir.yaml" {
@@ -109,13 +118,13 @@ func ownCertificate(t *testing.T, from *httptest.Server) string {
 func TestAKeyIsMadeUsedLookedUpAndReset(t *testing.T) {
 	operate(t, 2, []string{"api-key", "new"}, "--user alice")
 	printed := operate(t, 0, []string{"api-key", "new", "--user", `Zoë "Z" O'Neil`, "--tier", "pro"})
-	key, entry := regexp.MustCompile(`weir_\w+`).FindString(printed), printed[strings.Index(printed, "auth:"):]
+	key, entry := regexp.MustCompile(`weir_\w+`).FindString(printed), regexp.MustCompile(`(?s)auth:.*`).FindString(printed)
 
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("X-Weir-User")) }))
 	defer upstream.Close()
 	secure := httptest.NewTLSServer(nil)
 	secure.Close()
-	server := weirbin.Serve(t, entry+`
+	server := operated(t, entry+`
 listen: $LISTEN
 admin: {listen: $ADMIN, tls: `+ownCertificate(t, secure)+`}
 log: {access: true}

@@ -103,7 +103,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"trailing spaces":  strings.ReplaceAll(clean, "\n", "  \n"),
 		"trailing tabs":    strings.ReplaceAll(clean, "\n", "\t\n"),
 		"no-break spaces":  strings.NewReplacer("  ", "\u00A0\u00A0", ": ", ":\u00A0", "- ", "-\u00A0").Replace(clean),
-		"document markers": "---" + clean[strings.Index(clean, "\n"):] + "...\n",
+		"document markers": "--- " + clean + "...\n---\n",
 	} {
 		if got, err := Parse("weir.yaml", []byte(text)); err != nil || !reflect.DeepEqual(got, settingsOf(t, clean)) {
 			t.Errorf("%s reads differently: %v", name, err)
