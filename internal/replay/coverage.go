@@ -22,11 +22,16 @@ func (h *holdings) note(e *accesslog.Entry, headers []string) {
 	}
 }
 
-// headersOf names the request headers that a limit reads.
-func headersOf(limit *config.Limit) (names []string) {
-	for _, match := range limit.Match.Headers {
-		names = append(names, match.Name)
+func headersIn(match config.Match) (names []string) {
+	for _, header := range match.Headers {
+		names = append(names, header.Name)
 	}
+	return names
+}
+
+// headersOf names the request headers that a limit reads.
+func headersOf(limit *config.Limit) []string {
+	names := headersIn(limit.Match)
 	for _, part := range limit.Key {
 		if part.Kind == config.KeyHeader {
 			names = append(names, part.Name)
@@ -53,32 +58,32 @@ func (h *holdings) obstacle(limit *config.Limit) string {
 		return "it has no rate that applies without a tier, and logs show neither tiers nor requests in flight"
 	case needs&config.NeedsUser != 0 && !h.user:
 		return "no line of the logs names a user"
-	}
-	for _, name := range headersOf(limit) {
-		if name == "Host" {
-			needs |= config.NeedsHost
-		} else if !h.headers[name] {
-			return "no line of the logs holds the " + name + " header"
-		}
-	}
-	if needs&config.NeedsHost != 0 && !h.host {
+	case needs&config.NeedsHost != 0 && !h.host:
 		return "no line of the logs names a host"
+	}
+	names := headersOf(limit)
+	if missing := slices.IndexFunc(names, h.lacksHeader); missing >= 0 {
+		return "no line of the logs holds the " + names[missing] + " header"
 	}
 	return ""
 }
 
+func (h *holdings) lacksHeader(name string) bool {
+	return !h.headers[name] && (name != "Host" || !h.host)
+}
+
 // caveats lists the parts of a judged limit that the logs say nothing of.
-func (h *holdings) caveats(limit *config.Limit, everyLimits []config.Exemption) (notes []string) {
+func (h *holdings) caveats(limit *config.Limit, general []config.Exemption) (notes []string) {
 	if len(limit.Tiers) > 0 {
 		notes = append(notes, "Logs do not show tiers, so every caller got the limit's own rate.")
 	}
 	if limit.Needs()&config.NeedsEnd != 0 {
 		notes = append(notes, "Its cap on requests in flight is not judged.")
 	}
-	if slices.ContainsFunc(slices.Concat(limit.Exempt, everyLimits), func(e config.Exemption) bool {
-		return e.Hosts != nil && !h.host || e.Users != nil && !h.user
+	if slices.ContainsFunc(slices.Concat(limit.Exempt, general), func(e config.Exemption) bool {
+		return e.Hosts != nil && !h.host || e.Users != nil && !h.user || slices.ContainsFunc(headersIn(e.Match), h.lacksHeader)
 	}) {
-		notes = append(notes, "An exemption needs a host or a user, which the logs do not name, so it freed nobody.")
+		notes = append(notes, "An exemption needs a host, user or header that the logs do not hold, so it freed nobody.")
 	}
 	return notes
 }

@@ -105,7 +105,7 @@ func skippedLine(log Log, line accesslog.Line) SkippedLine {
 	if text = text[:min(len(text), excerptLength)]; len(text) < len(line.Text) {
 		text += "…"
 	}
-	return SkippedLine{web.Printable(log.Name), line.Number, line.Err.Error(), web.Printable(text)}
+	return SkippedLine{web.Printable(log.Name), line.Number, line.Err.Error(), web.Printable(strings.Clone(text))}
 }
 
 func (in *intake) add(e *accesslog.Entry) error {

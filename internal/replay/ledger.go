@@ -23,24 +23,22 @@ type ledger struct {
 	base  *store.Limit // the rate of a caller with no override
 	gauge gauge
 
-	callers  map[string]*caller
+	callers  callers
+	refused  map[string]*refusals // by key
 	paths    pathTally
 	requests int64
 	refusals []int64 // by slot
 }
 
-type caller struct {
-	requests int64
-	demand   demand
-	refusals *refusals // nil until there is one
+type refusals struct {
+	caller             *caller
+	count, first, last int64
 }
-
-type refusals struct{ count, first, last int64 }
 
 func newLedger(limit *rules.Limit, slots int) *ledger {
 	return &ledger{
 		limit: limit, base: limit.AllowanceOf("", "").Rate, gauge: gaugeFor(limit.Rule),
-		callers: map[string]*caller{}, paths: pathTally{counts: map[string]int64{}}, refusals: make([]int64, slots),
+		refused: map[string]*refusals{}, paths: pathTally{counts: map[string]int64{}}, refusals: make([]int64, slots),
 	}
 }
 
@@ -50,20 +48,19 @@ func (l *ledger) note(e *event, ops []store.Op) {
 	refused := false
 	for i := range ops {
 		op := &ops[i]
-		c := l.callers[op.Key]
-		if c == nil {
-			c = new(caller)
-			l.callers[op.Key] = c
-		}
+		c := l.callers.find(op.Key)
 		c.requests++
 		if op.Limit == l.base {
 			l.gauge.observe(&c.demand, e.at, op.Cost, l.limit.CountStatuses == nil || l.limit.CountStatuses.Has(e.status))
 		}
 		if !op.Allowed {
-			if refused = true; c.refusals == nil {
-				c.refusals = &refusals{first: e.at}
+			refused = true
+			r := l.refused[op.Key]
+			if r == nil {
+				r = &refusals{caller: c, first: e.at}
+				l.refused[op.Key] = r
 			}
-			c.refusals.count, c.refusals.last = c.refusals.count+1, e.at
+			r.count, r.last = r.count+1, e.at
 		}
 	}
 	if refused {
@@ -99,7 +96,7 @@ func shorten(text string) string {
 	return text
 }
 
-// top returns the keys with the highest positive counts, the highest first.
+// top returns the keys with the highest counts, the highest first.
 func top[V any](all map[string]V, n int, count func(V) int64) []string {
 	best := make([]string, 0, n+1)
 	counts := make([]int64, 0, n+1)
@@ -108,7 +105,7 @@ func top[V any](all map[string]V, n int, count func(V) int64) []string {
 		for at > 0 && cmp.Or(cmp.Compare(c, counts[at-1]), cmp.Compare(best[at-1], key)) > 0 {
 			at--
 		}
-		if c > 0 && at < n {
+		if at < n {
 			best, counts = slices.Insert(best, at, key), slices.Insert(counts, at, c)
 			best, counts = best[:min(n, len(best))], counts[:min(n, len(counts))]
 		}

@@ -24,6 +24,9 @@ func layoutFor(settings *config.Settings) (l layout) {
 		limit := &settings.Limits[i]
 		l.query = l.query || limit.Key.Has(config.KeyQuery)
 		l.headers = append(l.headers, headersOf(limit)...)
+		for _, exemption := range slices.Concat(limit.Exempt, settings.Exempt) {
+			l.headers = append(l.headers, headersIn(exemption.Match)...)
+		}
 	}
 	slices.Sort(l.headers)
 	l.headers = slices.DeleteFunc(slices.Compact(l.headers), func(name string) bool { return name == "Host" })

@@ -50,13 +50,9 @@ func sum(counts []int64) (total int64) {
 }
 
 func (l *ledger) summarise(to *Limit, names labeller) {
-	to.Requests, to.Refused, to.Callers, to.Timeline = l.requests, sum(l.refusals), int64(len(l.callers)), l.refusals
-	refused := map[string]*caller{}
-	var peaks, needs []int64
-	for key, c := range l.callers {
-		if c.refusals != nil {
-			refused[key] = c
-		}
+	to.Requests, to.Refused, to.Callers, to.Timeline = l.requests, sum(l.refusals), int64(l.callers.count()), l.refusals
+	peaks, needs := make([]int64, 0, to.Callers), make([]int64, 0, to.Callers)
+	for c := range l.callers.all() {
 		if d := &c.demand; d.bucket != nil {
 			peaks, needs = append(peaks, d.peak), append(needs, d.bucket.count)
 		} else if d.peak > 0 {
@@ -69,11 +65,10 @@ func (l *ledger) summarise(to *Limit, names labeller) {
 		to.Peak, to.Sparing = describePeaks(peaks), l.sparing(peaks, needs)
 	}
 
-	to.CallersRefused = int64(len(refused))
-	for _, key := range top(refused, topRows, func(c *caller) int64 { return c.refusals.count }) {
-		c := refused[key]
-		to.TopCallers = append(to.TopCallers,
-			Caller{names.label(key), c.requests, c.refusals.count, c.demand.peak, utc(c.refusals.first), utc(c.refusals.last)})
+	to.CallersRefused = int64(len(l.refused))
+	for _, key := range top(l.refused, topRows, func(r *refusals) int64 { return r.count }) {
+		r := l.refused[key]
+		to.TopCallers = append(to.TopCallers, Caller{names.label(key), r.caller.requests, r.count, r.caller.demand.peak, utc(r.first), utc(r.last)})
 	}
 	for _, path := range top(l.paths.counts, topRows, func(count int64) int64 { return count }) {
 		to.TopPaths = append(to.TopPaths, Path{web.Printable(path), l.paths.counts[path]})

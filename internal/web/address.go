@@ -3,6 +3,7 @@
 package web
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -112,24 +113,17 @@ func Group(addr netip.Addr, ipv6Prefix int) netip.Prefix {
 	return netip.PrefixFrom(addr, ipv6Prefix).Masked()
 }
 
-var (
-	nat64      = netip.MustParsePrefix("64:ff9b::/96")
-	localNAT64 = netip.MustParsePrefix("64:ff9b:1::/48")
-	sixToFour  = netip.MustParsePrefix("2002::/16")
-	teredo     = netip.MustParsePrefix("2001::/32")
-)
-
 // embeddedIPv4 returns the IPv4 client behind a transition address, or else addr.
 func embeddedIPv4(addr netip.Addr) netip.Addr {
 	b := addr.As16()
-	switch {
-	case nat64.Contains(addr):
+	switch high := binary.BigEndian.Uint64(b[:]); {
+	case high == 0x0064_ff9b<<32 && [4]byte(b[8:]) == [4]byte{}: // NAT64, 64:ff9b::/96
 		return netip.AddrFrom4([4]byte(b[12:]))
-	case localNAT64.Contains(addr):
+	case high>>16 == 0x0064_ff9b_0001: // NAT64 for local use, 64:ff9b:1::/48
 		return localNAT64Client(b)
-	case sixToFour.Contains(addr):
+	case high>>48 == 0x2002: // 6to4
 		return netip.AddrFrom4([4]byte(b[2:]))
-	case teredo.Contains(addr):
+	case high>>32 == 0x2001_0000: // Teredo, which inverts the client's bits
 		return netip.AddrFrom4([4]byte{^b[12], ^b[13], ^b[14], ^b[15]})
 	}
 	return addr

@@ -135,6 +135,7 @@ func (c *hourCache) parse(text string) (int64, error) {
 	}
 	at, err := parseTime(text, commonTime, time.RFC3339)
 	if cacheable && err == nil {
+		text = strings.Clone(text)
 		*c = hourCache{text[:hourEnd], text[zoneStart:], at - intoHour}
 	}
 	return at, err

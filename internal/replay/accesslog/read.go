@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
+	"unsafe"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
@@ -26,8 +28,17 @@ type Line struct {
 }
 
 // Read calls visit for each line of a log, which may be compressed with gzip, until
-// visit returns an error. A line's strings share memory with its neighbours.
+// visit returns an error. A line's strings, and its Entry's, are valid only during the
+// call: visit clones any that it keeps.
 func (p *Parser) Read(log io.Reader, visit func(Line) error) error {
+	err := p.read(log, visit)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the compressed data is cut short; to replay what is left, pipe it through zcat: %w", err)
+	}
+	return err
+}
+
+func (p *Parser) read(log io.Reader, visit func(Line) error) error {
 	text, err := decode(log)
 	if err != nil {
 		return err
@@ -37,13 +48,14 @@ func (p *Parser) Read(log io.Reader, visit func(Line) error) error {
 	chunks.Split(splitChunks)
 	var number int64
 	for withinLine := false; chunks.Scan(); {
-		for raw := range strings.Lines(chunks.Text()) {
+		chunk := chunks.Bytes() // copying it would keep the collector running all the time
+		for raw := range strings.Lines(unsafe.String(&chunk[0], len(chunk))) {
 			isTail := withinLine
 			if withinLine = raw[len(raw)-1] != '\n'; isTail {
 				continue
 			}
 			number++
-			line := Line{Number: number, Text: trim(raw)}
+			line := Line{Number: number, Text: strings.TrimSpace(strings.TrimPrefix(raw, "\ufeff"))} // joined files keep their marks
 			switch {
 			case line.Text == "":
 				continue
@@ -72,24 +84,17 @@ func decode(log io.Reader) (io.Reader, error) {
 	return transform.NewReader(log, unicode.BOMOverride(transform.Nop)), err
 }
 
-// splitChunks yields as many whole lines as there are, so that they share one
-// allocation, or else a piece of a line that is too long.
+// splitChunks yields as many whole lines as there are, or else a piece of one that is too long.
+// It passes over the zeros that a log begins with after logrotate's copytruncate.
 func splitChunks(data []byte, atEOF bool) (int, []byte, error) {
+	zeros := len(data) - len(bytes.TrimLeft(data, "\x00"))
+	data = data[zeros:]
 	end := bytes.LastIndexByte(data, '\n') + 1
 	if end == 0 && (atEOF || len(data) >= MaxLine) {
 		end = len(data)
 	}
 	if end == 0 {
-		return 0, nil, nil
+		return zeros, nil, nil
 	}
-	return end, data[:end], nil
-}
-
-// trim also drops the byte order mark of a file that was appended to another, and the
-// zeros that a log begins with after logrotate's copytruncate.
-func trim(line string) string {
-	if c := line[0]; c == 0 || c == 0xef {
-		line = strings.TrimLeft(line, "\x00\ufeff")
-	}
-	return strings.TrimSpace(line)
+	return zeros + end, data[:end], nil
 }

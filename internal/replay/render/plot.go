@@ -41,9 +41,9 @@ func percent(fraction float64) string { return strconv.FormatFloat(100*fraction,
 
 func newTick(fraction float64, label string) tick {
 	anchor := "middle"
-	if fraction < 0.1 {
+	if fraction < 0.05 {
 		anchor = "start"
-	} else if fraction > 0.9 {
+	} else if fraction > 0.93 {
 		anchor = "end"
 	}
 	return tick{percent(fraction), anchor, label}
@@ -81,17 +81,28 @@ func (p *plot) addBars(counts []int64, ceiling int64, describe func(i int) (tone
 	}
 }
 
+// addTimes marks up to four round times, in labels short enough for a phone.
 func (p *plot) addTimes(t replay.Timeline) {
-	slots := len(t.Requests)
-	layout := time.DateOnly
-	switch {
-	case t.Seconds < 60:
-		layout = time.TimeOnly
-	case t.Seconds < 86400:
-		layout = "Jan 2 15:04"
+	const day = 86400
+	start, span := t.Start.Unix(), t.Seconds*int64(len(t.Requests))
+	step := int64(1)
+	for _, round := range []int64{2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, day} {
+		if step*4 < span {
+			step = round
+		}
 	}
-	for _, slot := range slices.Compact([]int{0, slots / 2, slots}) {
-		p.Ticks = append(p.Ticks, newTick(float64(slot)/float64(slots), t.Slot(slot).Format(layout)))
+	step *= (span + 4*step - 1) / (4 * step)
+	for at := (start + step - 1) / step * step; at < start+span; at += step {
+		layout := "15:04"
+		switch {
+		case span > 366*day:
+			layout = "Jan 2006"
+		case step < 60:
+			layout = time.TimeOnly
+		case at%day == 0:
+			layout = "Jan 2"
+		}
+		p.Ticks = append(p.Ticks, newTick(float64(at-start)/float64(span), time.Unix(at, 0).UTC().Format(layout)))
 	}
 }
 
@@ -130,7 +141,8 @@ func peakPlot(l replay.Limit) *plot {
 	for i := 0; i < len(bands); i += (len(bands) + 5) / 6 {
 		p.Ticks = append(p.Ticks, newTick(float64(i+1)/float64(len(bands)), brief(1<<i)))
 	}
-	limit := newTick(limitAt/float64(len(bands)), "limit "+number(l.Count))
-	p.Limit = &limit
+	if l.Burst == 0 { // no one count divides the callers that a bucket refuses from the rest
+		p.Limit = new(newTick(limitAt/float64(len(bands)), "limit "+number(l.Count)))
+	}
 	return p
 }
