@@ -21,7 +21,7 @@ import (
 type contents struct{ limits, keys, hits int }
 
 func main() {
-	rig.Main(0, func(s *rig.Suite) error {
+	rig.Main(time.Second, func(s *rig.Suite) error {
 		rig.Header("State", "file", "save", "load")
 		for i, c := range []contents{{1, 1000, 1}, {1, 4_000_000, 1}, {1, 40_000, 100}, {1000, 1000, 1}} {
 			name := fmt.Sprintf("%d limits of %s keys with %d hits", c.limits, humanize.Comma(int64(c.keys)), c.hits)

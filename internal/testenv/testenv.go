@@ -39,18 +39,29 @@ func FreeAddr(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
-	client, err := net.Dial("tcp", listener.Addr().String())
+	addr := listener.Addr().String()
+	client, err := net.Dial("tcp", addr)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer client.Close()
 	server, err := listener.Accept()
 	if err != nil {
 		t.Fatal(err)
 	}
 	server.Close() // the side that closes first is the one that waits
-	return listener.Addr().String()
+	client.Close()
+	listener.Close()
+	// A process that another test is just starting holds a copy of the socket for a moment.
+	Eventually(t, addr+" to be free", func() bool { return !listening(addr) })
+	return addr
+}
+
+func listening(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
 }
 
 // Eventually polls until done reports true, and fails the test after a minute.
@@ -111,11 +122,7 @@ func (p *Process) WaitListening(t testing.TB, addr string) {
 			t.Fatalf("%s ended before it listened on %s", p.Cmd.Path, addr)
 		default:
 		}
-		conn, err := net.Dial("tcp", addr)
-		if err == nil {
-			conn.Close()
-		}
-		return err == nil
+		return listening(addr)
 	})
 }
 
