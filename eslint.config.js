@@ -2,7 +2,6 @@ import js from "@eslint/js";
 import globals from "globals";
 
 const node = ["examples/**", "eslint.config.js"];
-const workers = ["**/*worker.js"];
 
 export default [
   { ignores: [".ci/tools/", "dist/"] },
@@ -22,7 +21,6 @@ export default [
       ],
     },
   },
-  { ignores: [...node, ...workers], languageOptions: { globals: globals.browser } },
-  { files: workers, languageOptions: { globals: globals.worker } },
+  { ignores: node, languageOptions: { globals: globals.browser } },
   { files: node, languageOptions: { globals: globals.node } },
 ];

@@ -40,7 +40,7 @@ type site struct {
 }
 
 func start(t *testing.T, more string) *site {
-	s := &site{t: t, Browser: browsertest.Open(t), reload: make(chan os.Signal, 1)}
+	s := &site{t: t, reload: make(chan os.Signal, 1)}
 	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(upstream.Close)
 	text := strings.Replace(policy, "$UPSTREAM", upstream.URL, 1) + more
@@ -61,6 +61,7 @@ func start(t *testing.T, more string) *site {
 		cancel()
 		_ = s.Wait() // the test is over
 	})
+	s.Browser = browsertest.Open(t) // last, so that it closes first and the server need not wait for it
 	return s
 }
 
@@ -149,27 +150,30 @@ logins:
     account: "field:username"
     password: "field:password"
     success: {status: [302], sets_cookie: session}
+    policy: {backoff: {first: 1h}}
 `)
 	const account = "<img/src=x/onerror=alert(1)>"
 	for i := range 20 {
 		s.send(1, "/session", url.Values{"username": {account}, "password": {strconv.Itoa(i)}})
 	}
 	s.Visit(s.url + "#token=" + s.AdminToken())
-	s.WaitText("#accounts", account+"\napp")
+	s.WaitText("#accounts", account+"\napp\n\t3\t17")
 	s.Click("#accounts button")
-	s.WaitText("#findings h3", account)
+	s.WaitText("#findings", "3 failures at the login app")
 	s.WaitText("#findings table", "Strangers\t")
+
+	s.Type("#scope", "A") // for "Accounts of app"
+	s.Type("#name", account)
+	s.Type("#address", "127.0.0.1\n")
+	s.WaitText("#findings", "Someone on a new device at 127.0.0.1 must wait until ")
+	s.WaitText("#findings", "failures from there at this account have earned a delay")
 	s.CheckLooks("dashboard-account")
 	if s.Count("main img") > 0 {
 		t.Error("an account's name became an element")
 	}
 	s.Click("#findings .reset")
 	s.WaitText("#findings", "0 failures at the login app")
-	s.WaitText("#findings", "Someone on a new device and network may try now.")
-
-	browsertest.Eval[string](s.Browser, "document.querySelector('#scope').value = 'app'")
-	s.Type("#name", "bob\n")
-	s.WaitText("#findings h3", "bob Open")
+	s.WaitText("#findings", "Someone on a new device at 127.0.0.1 may try now.")
 }
 
 func TestOfManyLimitsTheBusiestAreShown(t *testing.T) {

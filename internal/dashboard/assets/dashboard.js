@@ -151,6 +151,12 @@ function showScopes(logins) {
   const values = ["", ...logins];
   if (values.length === scope.length && values.every((value, i) => value === scope.options[i].value)) return;
   scope.replaceChildren(...values.map((login) => new Option(login ? `Accounts of ${login}` : "Callers of any limit", login)));
+  showSearchFields();
+}
+
+function showSearchFields() {
+  say("name-label", scope.value ? "Account" : "Address or key");
+  byId("source", HTMLElement).hidden = !scope.value;
 }
 
 /** @param {string} why */
@@ -204,10 +210,11 @@ byId("pause", HTMLElement).addEventListener("click", () => {
   say("pause", paused ? "Resume" : "Pause");
   showLiveness(paused ? "Paused" : "Live", paused ? "" : "good");
 });
+scope.addEventListener("change", showSearchFields);
 byId("search", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
   const name = byId("name", HTMLInputElement).value.trim();
-  if (scope.value) lookUpAccount({ login: scope.value, account: name });
+  if (scope.value) lookUpAccount({ login: scope.value, account: name, address: byId("address", HTMLInputElement).value.trim() });
   else lookUpCaller({ key: name });
 });
 

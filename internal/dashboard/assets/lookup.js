@@ -18,6 +18,7 @@ import { badge, count, duration, foreign, masked, moment, plural } from "./words
  * @property {number} in_flight
  * @property {number} [in_flight_cap]
  */
+/** @typedef {{login: string, account: string, address?: string}} AccountQuery */
 /**
  * @typedef {object} AccountState
  * @property {"allow" | "wait" | "challenge"} verdict
@@ -95,6 +96,8 @@ function callerFinding(state) {
 
 /** @type {Record<string, string>} */
 const REASONS = {
+  delay: "failures from there at this account have earned a delay",
+  source: "that address has failed too often, across all accounts",
   account: "failed attempts have used up the account's budget for strangers",
   pace: "strangers are trying this account too quickly",
   full: "the guard has no room to count a new name",
@@ -106,12 +109,14 @@ const BUDGETS = {
   "network-budget": "Known networks",
   "stranger-budget": "Strangers",
   "stranger-pace": "Strangers' pace",
+  "source-budget": "This address, at all accounts",
+  "source-ceiling": "This address, even with challenges",
   "device-codes": "Codes from known devices",
   "stranger-codes": "Codes from strangers",
 };
 
 /**
- * @param {{login: string, account: string}} query
+ * @param {AccountQuery} query
  * @param {boolean} reset whether to reset the account first
  */
 export function lookUpAccount(query, reset = false) {
@@ -124,7 +129,7 @@ export function lookUpAccount(query, reset = false) {
 }
 
 /**
- * @param {{login: string, account: string}} query
+ * @param {AccountQuery} query
  * @param {AccountState} state
  */
 function accountFinding(query, { verdict, reason = "", retry_after, failures, failure_window, shadow, budgets }) {
@@ -132,7 +137,7 @@ function accountFinding(query, { verdict, reason = "", retry_after, failures, fa
   const { mark, outlook } = {
     allow: { mark: badge("Open", "good"), outlook: "may try now" },
     challenge: { mark: badge("Challenged", "warn"), outlook: `must solve a challenge ${until}` },
-    wait: { mark: badge("Strangers wait", "bad"), outlook: `must wait ${until}` },
+    wait: { mark: badge("Must wait", "bad"), outlook: `must wait ${until}` },
   }[verdict];
   const used = budgets.filter(({ left, size }) => left < size);
   /** @type {(tag: "th" | "td", name: string, ...figures: string[]) => HTMLElement} */
@@ -146,7 +151,8 @@ function accountFinding(query, { verdict, reason = "", retry_after, failures, fa
   const summary = html(
     "p",
     {},
-    `${plural(failures, "failure")} at the login ${query.login} in the last ${duration(failure_window)}. Someone on a new device and network ${outlook}.`,
+    `${plural(failures, "failure")} at the login ${query.login} within ${duration(failure_window)}. `,
+    `Someone on a new device ${query.address ? `at ${query.address}` : "and network"} ${outlook}.`,
     shadow ? " The login is in shadow mode, so none of this is enforced." : "",
   );
   const advice = html("p", { class: "muted small" }, "A reset gives a guesser a fresh start too. To let in only the owner, use ", html("code", {}, "weir login pass"), ".");
