@@ -15,7 +15,7 @@ import (
 
 func TestTheSixthRequestIsRefused(t *testing.T) {
 	t.Parallel()
-	url, _ := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "5/min")
+	url := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "5/min")
 	began := time.Now()
 	for remaining := 4; remaining >= 0; remaining-- {
 		a := get(t, url+"/a?b=c")
@@ -36,7 +36,7 @@ func TestTheSixthRequestIsRefused(t *testing.T) {
 func TestCurlWaitsAndThenSucceeds(t *testing.T) {
 	t.Parallel()
 	curl := testenv.Program(t, "curl", "apt-get install curl")
-	url, _ := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "1/3s")
+	url := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "1/3s")
 	// With one retry, a wait that was too short would fail. Without Retry-After, curl would wait for one second.
 	began := time.Now()
 	output, err := exec.Command(curl, "--disable", "--noproxy", "*", "--fail", "--silent", "--show-error", "--retry", "1", url+"/first", url+"/second").CombinedOutput()
@@ -49,7 +49,7 @@ func TestCurlWaitsAndThenSucceeds(t *testing.T) {
 
 func TestFlagsChooseTheAlgorithmTheKeyAndTheProxies(t *testing.T) {
 	t.Parallel()
-	url, _ := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "1/hour", "--algorithm", "token-bucket", "--burst", "3",
+	url := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "1/hour", "--algorithm", "token-bucket", "--burst", "3",
 		"--key", "header:X-Team", "--trusted-proxies", "10.0.0.0/8,127.0.0.1")
 	for _, header := range []string{"X-Team: a", "X-Team: b", "X-Forwarded-For: 192.0.2.1", "X-Forwarded-For: 192.0.2.2"} {
 		equal(t, "passes with "+header, passes(t, 5, url, header), 3)

@@ -38,7 +38,7 @@ func TestTheGatewayStartsWhileRedisIsDown(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
 	redis.Kill()
-	url, _ := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "3/hour", "--store", redis.URL())
+	url := serveFlags(t, "--upstream", echo(t, "app"), "--limit", "3/hour", "--store", redis.URL())
 	equal(t, "passes without Redis", passes(t, 5, url), 3)
 	redis.Restart()
 	testenv.Eventually(t, "the count to move to Redis", func() bool { return passes(t, 1, url) == 1 && len(redis.Keys()) > 0 })

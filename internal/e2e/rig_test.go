@@ -41,9 +41,10 @@ func before(url, more string) string {
 }
 
 // serveFlags runs weir serve with flags, and returns its URL.
-func serveFlags(t *testing.T, flags ...string) (string, *testenv.Process) {
+func serveFlags(t *testing.T, flags ...string) string {
 	addr := testenv.FreeAddr(t)
-	return "http://" + addr, weirbin.Start(t, addr, append([]string{"serve", "--listen", addr}, flags...)...)
+	weirbin.Start(t, addr, append([]string{"serve", "--listen", addr}, flags...)...)
+	return "http://" + addr
 }
 
 // answer is a whole response.
@@ -84,7 +85,7 @@ func send(t *testing.T, method, url, body string, headers ...string) answer {
 	if host := request.Header.Get("Host"); host != "" {
 		request.Host = host
 	}
-	response, err := client.Do(request) //nolint:bodyclose // read closes it
+	response, err := client.Do(request)
 	return read(t, response, err)
 }
 
@@ -126,7 +127,7 @@ func dial(t *testing.T, addr, text string) wire {
 
 func (w wire) answer() answer {
 	w.t.Helper()
-	response, err := http.ReadResponse(w.in, nil) //nolint:bodyclose // read closes it
+	response, err := http.ReadResponse(w.in, nil)
 	return read(w.t, response, err)
 }
 

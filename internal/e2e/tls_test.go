@@ -47,7 +47,6 @@ func serveTLS(t *testing.T, url, more string) (s *weirbin.Server, c *http.Client
 	return s, c, file
 }
 
-//nolint:bodyclose // read closes each
 func TestHTTP2AndARenewedCertificate(t *testing.T) {
 	t.Parallel()
 	s, first, file := serveTLS(t, echo(t, "app"), "limits: [{name: all, rate: 4/hour}]")

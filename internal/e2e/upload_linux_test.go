@@ -38,7 +38,7 @@ func TestLargeBodiesPassInFlatMemory(t *testing.T) {
 	}), "limits: [{name: all, rate: 9/hour}]"))
 	atFirst := peakMemory(t, s)
 
-	response, err := http.Post(s.URL, "application/octet-stream", io.LimitReader(filler{}, up)) //nolint:bodyclose // read closes it
+	response, err := http.Post(s.URL, "application/octet-stream", io.LimitReader(filler{}, up))
 	equal(t, "the bytes uploaded", read(t, response, err).body, fmt.Sprint(up))
 	response, err = http.Get(s.URL)
 	must(t, err)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -32,7 +33,7 @@ func (b *timedBody) limit(most int64) {
 	b.ReadCloser = http.MaxBytesReader(nil, b.ReadCloser, most)
 }
 
-func (b *timedBody) failed() bool { return b != nil && b.err != nil && b.err != io.EOF }
+func (b *timedBody) failed() bool { return b != nil && b.err != nil && !errors.Is(b.err, io.EOF) }
 
 func (b *timedBody) allowPause() {
 	_ = b.control.SetReadDeadline(time.Now().Add(b.gateway.settings.Server.ReadTimeout)) // Read reports a broken connection
@@ -47,7 +48,7 @@ func (b *timedBody) Read(p []byte) (n int, err error) {
 	if b.request.ProtoMajor > 1 { // there the deadline runs on while the upstream is the slow one
 		_ = b.control.SetReadDeadline(time.Time{})
 	}
-	if b.err == io.EOF {
+	if errors.Is(b.err, io.EOF) {
 		b.gateway.dropClaims(b.request.Trailer)
 	}
 	return n, b.err

@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -110,6 +111,10 @@ func (g *Gateway) decide(x *exchange, r *http.Request) (admitted bool) {
 		ticket.User, ticket.Tier, ticket.AuthFailed = caller.User, caller.Tier, authErr != nil
 	}
 	err := ticket.Decide(r.Context())
+	if errors.Is(err, context.Canceled) {
+		x.WriteHeader(proxy.StatusClientLeft)
+		return false
+	}
 	g.observer.Decided(ticket, err)
 	x.decided, x.isLogin = err == nil, g.logins.Covers(&ticket.Request)
 	switch {

@@ -117,7 +117,7 @@ func (c *conn) exchange(w http.ResponseWriter, r *http.Request) error {
 	if err := c.send(); err != nil {
 		return err
 	}
-	answer, err := c.receive(w, r)
+	answer, err := c.receive(w, r) //nolint:bodyclose // Close would wait for the rest of it; release closes the socket
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 // heap is a few megabytes, so by default it would collect dozens of times a second.
 const ballastSize = 16 << 20
 
-var ballast []byte // never touched, so the system gives it no memory
+var ballast []byte //nolint:unused // only the collector sees it; untouched, it takes no memory
 
 // RelaxCollector trades a fixed amount of memory for far fewer collections, unless the
 // environment has its own settings. Unlike a higher GOGC, it adds no more to a large heap.

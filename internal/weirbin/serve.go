@@ -20,7 +20,7 @@ type Server struct {
 	// The policy file and the state folder.
 	Config, StateDir string
 
-	named []string
+	named string // any one of the addresses: all are open before one is served
 	flags []string
 }
 
@@ -32,10 +32,10 @@ func Serve(t testing.TB, policy string, flags ...string) *Server {
 	for placeholder, addr := range s.placeholders() {
 		if strings.Contains(policy, placeholder) {
 			*addr = testenv.FreeAddr(t)
-			s.named = append(s.named, *addr)
+			s.named = *addr
 		}
 	}
-	if len(s.named) == 0 {
+	if s.named == "" {
 		t.Fatal("the policy has none of $LISTEN, $API, $ADMIN and $ENVOY")
 	}
 	s.URL = "http://" + s.Listen
@@ -51,10 +51,7 @@ func (s *Server) placeholders() map[string]*string {
 // Start runs the server again after Stop or Kill.
 func (s *Server) Start(t testing.TB) {
 	t.Helper()
-	s.Process = Start(t, s.named[0], append([]string{"serve", "--config", s.Config, "--state-dir", s.StateDir}, s.flags...)...)
-	for _, addr := range s.named[1:] {
-		s.WaitListening(t, addr)
-	}
+	s.Process = Start(t, s.named, append([]string{"serve", "--config", s.Config, "--state-dir", s.StateDir}, s.flags...)...)
 }
 
 // Write replaces the policy file in one step.

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -93,7 +96,7 @@ func Run(t testing.TB, args ...string) Result {
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-// Start runs `weir args...` until the test ends, and returns once it listens on addr.
+// Start runs `weir args...` until the test ends, and returns once it serves addr.
 func Start(t testing.TB, addr string, args ...string) *testenv.Process {
 	t.Helper()
 	process := testenv.Start(t, Command(t, args...))
@@ -103,5 +106,22 @@ func Start(t testing.TB, addr string, args ...string) *testenv.Process {
 		}
 	})
 	process.WaitListening(t, addr)
+	awaitServing(t, addr)
 	return process
+}
+
+// awaitServing waits for the server to hang up on a client that has nothing to say.
+// A port takes connections earlier than that, while the store is still being opened.
+func awaitServing(t testing.TB, addr string) {
+	t.Helper()
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	_ = conn.(*net.TCPConn).CloseWrite()
+	if _, err := io.Copy(io.Discard, conn); err != nil {
+		t.Fatalf("weir does not serve %s: %v", addr, err)
+	}
 }
