@@ -46,10 +46,12 @@ func TestASlowClientIsCutOff(t *testing.T) {
 	t.Parallel()
 	app, gaveUp := endless(t)
 	s := weirbin.Serve(t, before(app, `
+api: {listen: $API}
 server: {header_timeout: 2s, read_timeout: 500ms, idle_timeout: 500ms}
 limits: [{name: join, match: {path: /join}, key: "field:email", rate: 3/hour}]`))
 	idle := dial(t, s.Listen, requestFor("/"))
 	dial(t, s.Listen, requestFor("/endless"))
+	caller := dial(t, s.API, "POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{")
 	var late []wire
 	for _, text := range []string{
 		"GET / HTTP/1.1\r\nHost: si",
@@ -62,6 +64,7 @@ limits: [{name: join, match: {path: /join}, key: "field:email", rate: 3/hour}]`)
 	for _, c := range late {
 		equal(t, "a late request's status", c.answer().status, http.StatusRequestTimeout)
 	}
+	equal(t, "the class of a late call's status", caller.answer().status/100, 4)
 	equal(t, "the status before idling", idle.answer().status, 200)
 	for _, c := range append(late, idle) {
 		_, err := c.in.ReadByte()

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,13 +27,13 @@ func TestTheManualsExamples(t *testing.T) {
 	equal(t, "the number of commands", len(commands), 3)
 	for i, command := range commands {
 		flags := strings.Fields(command[1])
-		var response *http.Response
+		c, url := secure, "https://"+secureAddr
 		if flags[0] == "--config" {
 			weirbin.Start(t, secureAddr, append([]string{"serve"}, flags...)...)
-			response, err = secure.Get("https://" + secureAddr)
 		} else {
-			response, err = client.Get(serveFlags(t, flags...))
+			c, url = client, serveFlags(t, flags...)
 		}
+		response, err := c.Get(url)
 		a := read(t, response, err)
 		equal(t, "the upstream", a.seen(t).Name, "app")
 		if i == 0 {

@@ -27,7 +27,9 @@ type Options struct {
 	// Content-Type, and send trailers by http.TrailerPrefix; and a request's context ends
 	// when its client leaves or the server stops, but not when the handler returns.
 	Lean bool
-	TLS  *tls.Config // nil for plain text; it must have GetConfigForClient
+	// Streams leaves it to the handler to time bodies. Otherwise a whole request must arrive within the read timeout.
+	Streams bool
+	TLS     *tls.Config // nil for plain text; it must have GetConfigForClient
 	// Bounds' MaxConnections is not used: the function is, so that it can change.
 	Bounds         config.Server
 	MaxConnections func() int64
@@ -68,6 +70,9 @@ func New(options Options) *Server {
 		ConnState:         explainHeaderTimeout,
 		ErrorLog:          log.New(warnings(options.Warn), "", 0),
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: time.Minute},
+	}
+	if !options.Streams {
+		s.standard.ReadTimeout = options.Bounds.ReadTimeout
 	}
 	return s
 }

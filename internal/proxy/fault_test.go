@@ -34,7 +34,7 @@ func TestABadAnswerGives502(t *testing.T) {
 			"a huge header":      "HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", 2*maxAnswerHeader) + "\r\n\r\n",
 		} {
 			f := t.answering(text)
-			if answer, _ := f.ask(get); answer.StatusCode != 502 || !(<-f.failures).Reached {
+			if answer, _ := f.ask(get); answer.StatusCode != http.StatusBadGateway || !(<-f.failures).Reached {
 				t.Errorf("%s gave %d, want 502 with Reached", name, answer.StatusCode)
 			}
 		}

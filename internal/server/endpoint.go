@@ -53,11 +53,11 @@ func allEndpoints(addr *Addresses) []*endpoint {
 }
 
 func (s *Server) gatewayService() service {
-	return s.overHTTP(gatewayIn, true, func(p *policy) http.Handler { return p.gateway })
+	return s.overHTTP(gatewayIn, front.Options{Lean: true, Streams: true}, func(p *policy) http.Handler { return p.gateway })
 }
 
 func (s *Server) apiService() service {
-	return s.overHTTP(apiIn, false, func(p *policy) http.Handler { return p.api })
+	return s.overHTTP(apiIn, front.Options{}, func(p *policy) http.Handler { return p.api })
 }
 
 func (s *Server) adminService() service {
@@ -66,17 +66,16 @@ func (s *Server) adminService() service {
 		Observer: s.observer, Version: s.options.Version, Draining: s.draining.Load,
 		Logins: operator.Handler(func() *guards.Set { return s.policy.Load().guards }),
 	})
-	return s.overHTTP(adminIn, false, func(*policy) http.Handler { return handler })
+	return s.overHTTP(adminIn, front.Options{}, func(*policy) http.Handler { return handler })
 }
 
 // overHTTP serves each request by the handler of the policy then in force.
-func (s *Server) overHTTP(in listenerIn, lean bool, handler func(*policy) http.Handler) service {
+func (s *Server) overHTTP(in listenerIn, options front.Options, handler func(*policy) http.Handler) service {
 	settings := s.policy.Load().settings
-	return front.New(front.Options{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler(s.policy.Load()).ServeHTTP(w, r) }),
-		Lean:    lean, TLS: s.liveTLS(in, settings, "h2", "http/1.1"), Bounds: settings.Server, Warn: s.observer.Warn,
-		MaxConnections: func() int64 { return s.policy.Load().settings.Server.MaxConnections },
-	})
+	options.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler(s.policy.Load()).ServeHTTP(w, r) })
+	options.TLS, options.Bounds, options.Warn = s.liveTLS(in, settings, "h2", "http/1.1"), settings.Server, s.observer.Warn
+	options.MaxConnections = func() int64 { return s.policy.Load().settings.Server.MaxConnections }
+	return front.New(options)
 }
 
 func (s *Server) listen(settings *config.Settings) (err error) {
