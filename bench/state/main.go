@@ -22,9 +22,9 @@ type contents struct{ limits, keys, hits int }
 
 func main() {
 	rig.Main(time.Second, func(s *rig.Suite) error {
-		rig.Header("State", "file", "save", "load")
+		rig.Header("Limits × keys × hits", "file", "save", "load")
 		for i, c := range []contents{{1, 1000, 1}, {1, 4_000_000, 1}, {1, 40_000, 100}, {1000, 1000, 1}} {
-			name := fmt.Sprintf("%d limits of %s keys with %d hits", c.limits, humanize.Comma(int64(c.keys)), c.hits)
+			name := fmt.Sprintf("%d × %s × %d", c.limits, humanize.Comma(int64(c.keys)), c.hits)
 			if s.Wants(name) {
 				if err := measure(name, filepath.Join(s.Dir, strconv.Itoa(i)), c); err != nil {
 					return err

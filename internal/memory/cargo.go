@@ -31,7 +31,11 @@ const linger = 60_000_000
 func (c *cargo) unload(t *table, b *block, now int64) {
 	c.empty()
 	c.lastLife = b.lastLife
-	for e := range b.seize(now - linger) {
+	beyond := now - linger
+	if t.kind == algo.Record { // whose keys seldom come back
+		beyond = now
+	}
+	for e := range b.seize(beyond) {
 		c.add(t, e, b.arena, now)
 	}
 }

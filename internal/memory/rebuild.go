@@ -15,6 +15,8 @@ const (
 	// A small table is kept sparse, for speed; a large one fills to maxLoad, for size.
 	sparseSlots = 1024
 	maxLoad     = 0.85
+	// leastSpare keeps a nearly empty shard from being rebuilt for every new key.
+	leastSpare = 10
 )
 
 func keysIn(slots int) int {
@@ -36,8 +38,9 @@ func (r room) leastBytes() int { return slotsFor(r.keys)*slotBytes + r.cells*cel
 
 // grown adds a share, from 0 to 1, of the spare room that a growing block would like.
 func (r room) grown(share float64) room {
-	keys := max(r.keys*3/10, min(r.keys, sparseSlots/4))
-	return r.plus(room{int(share * float64(keys)), int(share * float64(r.cells) / 2)})
+	keys := max(r.keys*3/10, min(r.keys, sparseSlots/4), min(r.keys, 1)*leastSpare)
+	cells := max(r.cells/2, min(r.cells, 1)*6*leastSpare)
+	return r.plus(room{int(share * float64(keys)), int(share * float64(cells))})
 }
 
 // rebuild makes room for want in a shard whose mutex the caller holds, if the cap allows.
