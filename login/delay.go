@@ -77,7 +77,7 @@ func (b Backoff) forgottenIn(s streak, now int64) time.Duration {
 func (b Backoff) extend(s streak, now, stamp int64) streak {
 	s = streak{count: s.count + 1, began: cmp.Or(s.began, stamp), last: now}
 	if wait := b.Wait(int(s.count)); wait > 0 {
-		s.until = now + wait.Microseconds()
+		s.until = after(now, wait)
 	}
 	return s
 }

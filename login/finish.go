@@ -45,7 +45,8 @@ type Result struct {
 
 // Finish reports the outcome of an attempt. The first report within
 // Policy.AttemptLife counts, on whichever instance; any other gets [ErrSpent].
-// After an error, the attempt may still count as a failure.
+// After an error, the attempt may still count as a failure. A [Attempt.Verified]
+// attempt has nothing to give back, so its reports are not counted.
 func (a *Attempt) Finish(ctx context.Context, outcome Outcome) (Result, error) {
 	switch {
 	case !outcome.proves() && outcome != Failure && outcome != Neutral && outcome != Unclear:
@@ -170,7 +171,7 @@ func (r *report) settleSource(i int, refund bool) {
 	case r.outcome.proves():
 		s.forget(password)
 	case r.outcome == Failure && r.hasPassword && i == 0 && r.learn:
-		s.remember(mistake{password, r.began}, p.StalePasswords)
+		s.remember(mistake{password, r.stamp}, p.StalePasswords)
 	}
 	next, life := p.sourceRecord(s, r.began)
 	r.b.swap(c.table, r.records[i], next, life)

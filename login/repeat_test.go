@@ -68,6 +68,18 @@ func TestAStalePasswordThatBecomesRight(t *testing.T) {
 	})
 }
 
+// Else the right password would be the one guess that a refused neighbour gets through.
+func TestAPasswordChangeEndsStalePasswords(t *testing.T) {
+	byDefault(t, func(w *world) {
+		r := typing(alice(home), "the next one")
+		w.fail(r, 1)
+		w.besiege("alice", 19)
+		equal(w, "before", w.explain(r).Verdict, login.Allow)
+		w.must(w.guard().Revoke(w.Context(), "alice"))
+		equal(w, "after", w.explain(r).Verdict, login.Wait)
+	})
+}
+
 func TestFiftyValidBasicRequestsAtOnceAllPass(t *testing.T) {
 	byDefault(t, func(w *world) {
 		for name, from := range map[string]func() netip.Addr{"one": func() netip.Addr { return home }, "many": w.fresh} {

@@ -28,7 +28,7 @@ func (p *Policy) readSource(found string, now int64) (s source) {
 	}
 	s.streak, s.repeated = p.Backoff.read(&r, now), r.int()
 	for r != "" && len(s.mistakes) < p.StalePasswords {
-		if m := (mistake{r.text(), r.int()}); now < m.at+p.StaleLife.Microseconds() {
+		if m := (mistake{r.text(), r.int()}); now < after(m.at, p.StaleLife) {
 			s.mistakes = append(s.mistakes, m)
 		}
 	}

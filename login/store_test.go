@@ -174,7 +174,7 @@ func TestAnOutageThatDeniesIsAnErrorExceptInShadow(t *testing.T) {
 	equal(w, "result", w.finish(attempt, login.Success), login.Result{})
 }
 
-func TestOnAClusterNothingIsAdmittedOrRefundedTwice(t *testing.T) {
+func TestParallelAttemptsOnACluster(t *testing.T) {
 	clock, url := weirtest.NewClock(epoch), redistest.StartCluster(t).URL()
 	w := newWorld(t, clock, login.Options{}, openRedis(t, clock, url), openRedis(t, clock, url))
 	laptop := with(alice(cafe), w.logIn(alice(home), login.Stranger))
@@ -186,6 +186,10 @@ func TestOnAClusterNothingIsAdmittedOrRefundedTwice(t *testing.T) {
 	parallel(20, func(int) { _, _ = w.report(attempt, login.Neutral) })
 	if left := w.left(laptop, "device-budget"); left > 13 {
 		t.Errorf("two failures left %d of 15", left)
+	}
+	for i := range 10 {
+		job := basic(login.Request{Account: fmt.Sprint("builder", i), Address: w.fresh()}, right)
+		equal(w, "valid Basic requests at once", len(w.together(50, func(int) login.Request { return job })), 50)
 	}
 }
 

@@ -7,8 +7,10 @@ import (
 	"time"
 )
 
-// history holds the times at which an operator last acted on an account, in the
-// store's microseconds as all times here are.
+// after adds a length of time to a moment. Moments are the store's microseconds.
+func after(moment int64, d time.Duration) int64 { return moment + d.Microseconds() }
+
+// history holds the times at which an operator last acted on an account.
 type history struct {
 	revoked int64 // trust from this time or before is void
 	reset   int64 // so are streaks of failures that began by this time
@@ -41,7 +43,7 @@ func readTrust(found string) trust {
 func (t trust) record() string { return record(t.since, bit(t.byPass)) }
 
 func (t trust) holds(h history, now int64, life time.Duration) bool {
-	return t.since > h.revoked && now < t.since+life.Microseconds()
+	return t.since > h.revoked && now < after(t.since, life)
 }
 
 // A device's token is: version, byPass, since, a nonce, and a keyed hash of these with

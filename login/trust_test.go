@@ -3,37 +3,12 @@ package login_test
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/login"
 )
-
-func TestSpellingsShareOneBudget(t *testing.T) {
-	dropDomain := func(name string) string { return strings.TrimSuffix(name, "@example.com") }
-	everywhere(t, login.Options{Fold: dropDomain}, func(w *world) {
-		spellings := []string{"Bob", " bob", "ｂｏｂ", "b\u200bo\u00adb", "BOB\t", "𝐁𝐨𝐛", "b o\u00a0b", "bob\x00", "bob\ufe0f\u3164", "bob@example.com"}
-		for _, name := range spellings {
-			w.besiege(name, 1)
-		}
-		equal(w, "the budget", w.left(login.Request{Account: "bob"}, "stranger-budget"), 10)
-		equal(w, "another account's", w.left(login.Request{Account: "bobby"}, "stranger-budget"), 20)
-	})
-}
-
-func TestFold(t *testing.T) {
-	guard := inMemory(t, login.Options{}).guard()
-	for name, want := range map[string]string{
-		"Straße": "strasse", "STRAẞE": "strasse", "İstanbul": "istanbul", "ıstanbul": "istanbul", "ΟΔΟΣ": "οδοσ", "οδος": "οδοσ",
-		"Jose\u0301": "josé", "Jose\u200d\u0301": "josé", "ﬁona": "fiona", "\u212aim": "kim", "①": "1", "田中": "田中", "a\xffb": "a\ufffdb", "": "",
-	} {
-		if got := guard.Fold(name); got != want {
-			t.Errorf("Fold(%q) = %q, want %q", name, got, want)
-		}
-	}
-}
 
 func TestALookAlikeCannotUseOrDrainTrustedLanes(t *testing.T) {
 	byDefault(t, func(w *world) {

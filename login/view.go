@@ -2,7 +2,7 @@ package login
 
 import (
 	"context"
-	"time"
+	"slices"
 )
 
 // view is what the store held about an attempt at one moment. Reading it is the
@@ -75,11 +75,14 @@ func (v *view) look(ctx context.Context, token trust, code bool) error {
 	return nil
 }
 
+// source leaves out what the account's history has ended. A revocation ends mistakes
+// because the password has changed, perhaps to one of them.
 func (v *view) source(t table) source {
 	s := v.policy.readSource(v.found(t), v.Now)
 	if s.began <= v.history.reset {
 		s.streak = streak{}
 	}
+	s.mistakes = slices.DeleteFunc(s.mistakes, func(m mistake) bool { return m.at <= max(v.history.revoked, v.history.reset) })
 	return s
 }
 
@@ -104,5 +107,3 @@ func readFlight(found string) flight {
 func (f flight) record() string {
 	return string(writer{version}.text(f.leader).ints(f.until, bit(f.ridden)))
 }
-
-func after(now int64, d time.Duration) int64 { return now + d.Microseconds() }

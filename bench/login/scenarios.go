@@ -74,7 +74,10 @@ func succeedIn(lane login.Lane) func(*login.Guard, *login.Request, int) error {
 }
 
 var scenarios = []scenario{
-	guarded("known device, success", firstLogin(true, false), succeedIn(login.KnownDevice)),
+	guarded("known device, success", firstLogin(true, false), func(g *login.Guard, r *login.Request, _ int) (err error) {
+		r.Device, err = attempt(g, *r, login.KnownDevice, login.Success)
+		return err
+	}),
 	guarded("known network, success", firstLogin(false, false), succeedIn(login.KnownNetwork)),
 	guarded("stranger, success", firstLogin(false, false), func(g *login.Guard, r *login.Request, n int) error {
 		r.Address = address(n)
