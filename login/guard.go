@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/weir/weir"
@@ -68,6 +69,7 @@ type Guard struct {
 	// unreserved is the strangers' budget without its reserve: the same usage, under
 	// a smaller burst.
 	unreserved *store.Limit
+	turns      [256]sync.Mutex // by the first byte of a password's hash
 }
 
 // New returns the guard of that name. State and tokens belong to the name.

@@ -1,0 +1,136 @@
+package login
+
+import (
+	"context"
+	"time"
+
+	"github.com/weir/weir/internal/store"
+)
+
+// reserveInTurn lets one attempt at a time in this process try to lead a Basic flight.
+// On a cluster, the losers of that race would each hold budget for a moment, and valid
+// requests that looked just then would be refused.
+func (a *Attempt) reserveInTurn(ctx context.Context, v *view, challenged bool) (bool, error) {
+	if a.basic && a.kind == guess {
+		turn := &a.guard.turns[a.keys[passwordAt]]
+		waited := !turn.TryLock()
+		if waited {
+			turn.Lock()
+		}
+		defer turn.Unlock()
+		if waited {
+			return false, nil
+		}
+	}
+	return a.reserve(ctx, v, challenged)
+}
+
+// reserve is the second round trip. It reports false if it lost a race.
+func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, error) {
+	p, b := v.policy, a.guard.newBatch(a.keys)
+	defer b.release()
+	a.claims = a.room.claims[:0]
+	b.put(attempts.side(a.who), present, p.AttemptLife)
+	inFlight := flights.side(a.who)
+
+	switch a.kind {
+	case guess:
+		a.takeLane(b, v, challenged)
+		if challenged && !v.request.Vouched {
+			spendChallenge(b, a.who, p.ChallengeLife)
+		}
+		if a.basic {
+			b.swap(inFlight, v.found(inFlight), a.ownFlight().record(), p.AttemptLife)
+		}
+	case code:
+		b.add(store.Take, deviceCodes.side(a.Lane))
+	case repeat:
+		s := v.own
+		s.repeated = v.Now
+		a.claim(b, v, sourceTable(a.who), s, s.streak)
+	case rider:
+		f := readFlight(v.found(inFlight))
+		f.ridden = true
+		b.swap(inFlight, v.found(inFlight), f.record(), store.Micros(f.until-v.Now))
+	}
+	switch {
+	case a.kind == repeat || a.kind == rider:
+		b.read(failures)
+	case a.Lane == Stranger:
+		b.add(store.Charge, failures)
+	default: // strangers may have filled this table, and a Try does without room
+		b.add(store.Try, failures)
+	}
+
+	if err := b.apply(ctx); err != nil || !b.Admitted {
+		return false, err
+	}
+	a.open, a.Degraded, a.failures = true, a.Degraded || b.Degraded, b.used(failures)
+	earlier := a.failures - int(b.on[failures].Receipt.Cost)
+	a.AskSecondFactor = a.kind != code && a.Lane == Stranger && earlier >= p.SecondFactorAfter
+	a.charges = a.room.charges[:0]
+	for t, op := range &b.on {
+		if op != nil && op.Receipt.Cost > 0 {
+			a.charges = append(a.charges, charge{table(t), op.Receipt})
+		}
+	}
+	return true, nil
+}
+
+// takeLane counts a failure against the source and on its lane's budgets.
+func (a *Attempt) takeLane(b *batch, v *view, challenged bool) {
+	count := func(t table, s source) {
+		before := s.streak
+		s.streak = v.policy.Backoff.extend(before, v.Now, a.stamp)
+		a.claim(b, v, t, s, before)
+	}
+	count(sourceTable(a.who), v.own)
+	if a.who == KnownDevice {
+		b.add(store.Take, tokenBudget)
+	}
+	if a.Lane != Stranger {
+		budget := deviceBudget
+		if a.Lane == KnownNetwork {
+			budget = networkBudget
+		}
+		if v.wait(budget) == 0 { // else a pass opened the lane
+			b.add(store.Take, budget)
+		}
+		return
+	}
+
+	if a.who != Stranger {
+		count(strangerSources, v.stranger)
+	}
+	b.add(store.Take, strangerPace)
+	if op := b.add(store.Take, strangerBudget); !challenged || !v.mayUseReserve() {
+		op.Limit = a.guard.unreserved
+	}
+	if v.wait(sourceBudget) == 0 {
+		b.add(store.Take, sourceBudget)
+	} else {
+		b.add(store.Take, sourceCeiling)
+	}
+}
+
+func (a *Attempt) claim(b *batch, v *view, t table, s source, before streak) {
+	next, life := v.policy.sourceRecord(s, v.Now)
+	b.swap(t, v.found(t), next, life)
+	a.claims = append(a.claims, claim{t, next, before, s.streak})
+}
+
+// spendChallenge marks the challenge in the source's own table, if neither table has it.
+func spendChallenge(b *batch, who Lane, life time.Duration) {
+	for _, t := range [...]table{challenges, strangerChallenges} {
+		if t == challenges.side(who) {
+			b.swap(t, "", present, life)
+		} else {
+			b.swap(t, "", "", 0)
+		}
+	}
+}
+
+// ownFlight is the flight that the attempt leads, before anything rides on it.
+func (a *Attempt) ownFlight() flight {
+	return flight{leader: a.keys.part(byID), until: after(a.began, a.guard.policy.AttemptLife)}
+}
