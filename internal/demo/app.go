@@ -61,13 +61,13 @@ func (a *app) routes() *http.ServeMux {
 	return mux
 }
 
-func show(w http.ResponseWriter, layout *page.Layout, status int, title, name string, data map[string]any) {
+func show(w http.ResponseWriter, layout *page.Layout, title, name string, data map[string]any) {
 	var body strings.Builder
 	if err := pages.ExecuteTemplate(&body, name, data); err != nil {
 		fail(w, err)
 		return
 	}
-	layout.Serve(w, status, title, body.String())
+	layout.Serve(w, http.StatusOK, title, body.String())
 }
 
 func fail(w http.ResponseWriter, err error) {
@@ -106,7 +106,7 @@ func (a *app) home(w http.ResponseWriter, r *http.Request) {
 	if s := a.session(r); s.complete {
 		data["User"] = s.account.name
 	}
-	show(w, tour, http.StatusOK, "Weir demo", "home", data)
+	show(w, tour, "Weir demo", "home", data)
 }
 
 // authenticator stands in for the phone that a real user would have.
@@ -128,7 +128,7 @@ func (a *app) authenticator(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	w.Header().Set("Refresh", "15")
-	show(w, form, http.StatusOK, "Bob's authenticator", "authenticator", map[string]any{
+	show(w, form, "Bob's authenticator", "authenticator", map[string]any{
 		"Code": code, "Secret": bob.key.Secret(),
 		"Symbol": template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(picture.Bytes())),
 	})
@@ -142,7 +142,7 @@ type door struct {
 }
 
 func (d door) askPassword(w http.ResponseWriter, r *http.Request) {
-	show(w, form, http.StatusOK, "Sign in", "login", map[string]any{
+	show(w, form, "Sign in", "login", map[string]any{
 		"Plain": d.prefix != "", "Wrong": r.Method == http.MethodPost, "AlicePassword": alicePassword, "BobPassword": bobPassword,
 	})
 }
@@ -163,7 +163,7 @@ func (d door) askCode(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, d.prefix+"/login", http.StatusSeeOther)
 		return
 	}
-	show(w, form, http.StatusOK, "Enter your code", "code", map[string]any{"Wrong": r.Method == http.MethodPost})
+	show(w, form, "Enter your code", "code", map[string]any{"Wrong": r.Method == http.MethodPost})
 }
 
 func (d door) checkCode(w http.ResponseWriter, r *http.Request) {
