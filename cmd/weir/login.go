@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -27,12 +26,7 @@ func loginCommand() *cobra.Command {
 	explain := accountAction("explain", "Say where an account stands, and why", &address, operator.Standing.Print)
 	explain.Flags().StringVar(&address, "address", "", "a client's `address` (default: a stranger never seen before)")
 	pass := accountAction("pass", "Make a link that lets an account's owner in during an attack", new(string), func(p operator.Pass, w io.Writer) error {
-		_, err := fmt.Fprintf(w, "%s%s\n\nSend this to the owner of %q by a way that you trust. It works once, until %s.\n",
-			strings.TrimSuffix(site, "/"), p.Link, p.Account, p.Expires.Format(time.RFC3339))
-		if site == "" && err == nil {
-			_, err = fmt.Fprintln(w, "Put the site's address in front of it, or use --site https://example.com.")
-		}
-		return err
+		return p.Print(w, site)
 	})
 	pass.Flags().StringVar(&site, "site", "", "the site's public `URL`, to begin the link with")
 	cmd.AddCommand(verifyCommand(), explain, pass,

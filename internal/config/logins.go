@@ -1,9 +1,7 @@
 package config
 
 import (
-	"embed"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,6 +29,9 @@ type Login struct {
 	Basic *LoginBasic
 	Block *Match // ways in that cannot be guarded
 }
+
+// AtGateway reports whether the gateway has any request to guard for the login.
+func (l *Login) AtGateway() bool { return len(l.matches()) > 0 }
 
 // LoginForm is a request that carries a name and a password.
 type LoginForm struct {
@@ -74,20 +75,13 @@ func (e *Evidence) IsZero() bool {
 	return e.Status == nil && e.SetsCookie == "" && e.SetsHeader == "" && e.RedirectsTo == nil
 }
 
-// A preset is a part of an entry, which the entry's own fields then change.
-//
-//go:embed presets
-var presets embed.FS
-
 // readLogins runs after every other field has been read.
 func (s *Settings) readLogins(list node) {
 	taken := names{}
 	list.each(func(n node) {
 		n.name = "a login"
 		l := Login{At: n.position(), Policy: login.DefaultPolicy()}
-		before := len(n.doc.mistakes)
-		l.read(n)
-		if len(n.doc.mistakes) == before {
+		if n.passes(l.read) {
 			l.check(n)
 		}
 		taken.claim(n, "the login", l.Name)
@@ -99,20 +93,8 @@ func (s *Settings) readLogins(list node) {
 }
 
 func (l *Login) read(n node) {
-	var base string
-	if n.isMap() { // the preset comes first, wherever the file puts it
-		n.entries(func(name string, _, value node) {
-			switch name {
-			case "preset":
-				oneOf(&l.Preset, "basic", "django", "gitea", "wordpress")(value)
-			case "base_path":
-				parsed(&base, parsePath)(value)
-			}
-		})
-	}
-	if preset, err := presets.ReadFile("presets/" + l.Preset + ".yaml"); err == nil {
-		n.doc.parse("preset "+l.Preset, preset, func(root node) { root.fields(l.fields()) })
-		l.moveBelow(base)
+	if n.isMap() {
+		l.readPreset(n)
 	}
 	var presetPaths []string
 	if l.Form != nil {
@@ -122,7 +104,7 @@ func (l *Login) read(n node) {
 	if presetPaths != nil && !found["form_page"].present() && !slices.Equal(presetPaths, l.Form.Paths) {
 		l.Form.Page = "" // it went with the preset's path
 	}
-	if base != "" && l.Preset == "" {
+	if found["base_path"].present() && !found["preset"].present() {
 		found["base_path"].fail("base_path moves a preset's paths, and there is no preset", "write the whole path in match")
 	}
 }
@@ -140,7 +122,7 @@ func (l *Login) fields() fields {
 		"challenge": func(n node) { readChallenge(n, &l.Challenge) },
 		"names":     oneOf(&l.Names, "default", "wordpress"),
 
-		"match":           form(func(f *LoginForm) func(node) { return f.Match.read }),
+		"match":           form(func(f *LoginForm) func(node) { return f.read }),
 		"account":         form(func(f *LoginForm) func(node) { return parsed(&f.Account, parseCredential) }),
 		"password":        form(func(f *LoginForm) func(node) { return parsed(&f.Password, parseCredential) }),
 		"form_page":       form(func(f *LoginForm) func(node) { return parsed(&f.Page, parsePage) }),
@@ -149,9 +131,9 @@ func (l *Login) fields() fields {
 		"success":         form(func(f *LoginForm) func(node) { return f.Success.read }),
 		"neutral":         form(func(f *LoginForm) func(node) { return f.Neutral.read }),
 
-		"second_factor": part(&l.Code, (*LoginCode).read),
-		"basic":         part(&l.Basic, (*LoginBasic).read),
-		"block":         part(&l.Block, (*Match).read),
+		"second_factor": part(&l.Code, (*LoginCode).read, "{match: {path: /code}}"),
+		"basic":         part(&l.Basic, (*LoginBasic).read, "{match: {path: /api}}"),
+		"block":         part(&l.Block, (*Match).read, "{path: /xmlrpc.php}"),
 	}
 	if l.Form == nil && l.Basic != nil { // with no form, these describe the Basic requests
 		known["match"], known["success"], known["neutral"] = l.Basic.Match.read, l.Basic.Success.read, l.Basic.Neutral.read
@@ -167,18 +149,21 @@ func made[T any](target **T) *T {
 }
 
 // part reads a mapping over what a preset said. "false" removes the part.
-func part[T any](target **T, read func(*T, node)) func(node) {
+func part[T any](target **T, read func(*T, node), example string) func(node) {
 	return func(n node) {
-		wanted := true
-		if !n.isMap() {
-			boolean(&wanted)(n)
-			n.value = nil
-		}
-		if *target = made(target); wanted {
-			read(*target, n)
+		if n.isMap() {
+			read(made(target), n)
 		} else {
+			wantFalse(n, example)
 			*target = nil
 		}
+	}
+}
+
+// wantFalse reads a single value that stands where a mapping belongs.
+func wantFalse(n node, instead string) {
+	if text, ok := n.scalar(); ok && !strings.EqualFold(text, "false") {
+		n.fail(n.name+" takes fields", "write "+instead+", or false to go without")
 	}
 }
 
@@ -207,9 +192,7 @@ func (b *LoginBasic) read(n node) {
 // read changes the parts that a mapping names. "false" removes them all.
 func (e *Evidence) read(n node) {
 	if !n.isMap() {
-		if text, ok := n.scalar(); ok && text != "false" {
-			n.fail(n.name+" describes an answer", "write "+n.name+": {status: 302, sets_cookie: session}")
-		}
+		wantFalse(n, "{status: 302, sets_cookie: session}")
 		*e = Evidence{}
 		return
 	}
@@ -223,8 +206,7 @@ func (e *Evidence) read(n node) {
 
 func readChallenge(n node, c *challenge.Settings) {
 	provider := oneOf(&c.Provider, "altcha", "turnstile", "hcaptcha", "recaptcha")
-	before := len(n.doc.mistakes)
-	if n.isMap() {
+	whole := func(n node) {
 		n.fields(fields{
 			"provider":   provider,
 			"work":       number(&c.Work, 1, 1<<40),
@@ -232,10 +214,8 @@ func readChallenge(n node, c *challenge.Settings) {
 			"secret":     secret(&c.Secret, 1),
 			"verify_url": text(&c.VerifyURL),
 		})
-	} else {
-		provider(n)
 	}
-	if len(n.doc.mistakes) == before {
+	if n.isMap() && n.passes(whole) || !n.isMap() && n.passes(provider) {
 		n.check(c.Validate())
 	}
 }
@@ -259,25 +239,6 @@ func parseCookieName(text string) (string, error) {
 		return "", fmt.Errorf("%q is not a cookie's name: write one such as session", text)
 	}
 	return text, nil
-}
-
-// moveBelow puts a preset's paths below the path at which the app is served.
-func (l *Login) moveBelow(base string) {
-	var lists [][]string
-	for _, match := range l.matches() {
-		lists = append(lists, match.Paths)
-	}
-	if l.Code != nil {
-		lists = append(lists, l.Code.Pending.RedirectsTo)
-	}
-	if l.Form != nil && l.Form.Page != "" {
-		l.Form.Page = strings.TrimSuffix(base, "/") + l.Form.Page
-	}
-	for _, paths := range lists {
-		for i := range paths {
-			paths[i] = path.Join(base, paths[i])
-		}
-	}
 }
 
 func (l *Login) matches() (all []*Match) {

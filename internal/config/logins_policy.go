@@ -15,8 +15,7 @@ func readLoginPolicy(n node, p *login.Policy) {
 	budget := func(b *login.Budget) func(node) {
 		return func(n node) { n.fields(fields{"burst": count(&b.Burst), "every": span(&b.Every)}) }
 	}
-	before := len(n.doc.mistakes)
-	found := n.fields(fields{
+	known := fields{
 		"devices":        budget(&p.Devices),
 		"token_failures": count(&p.TokenFailures),
 		"device_life":    span(&p.DeviceLife),
@@ -46,12 +45,13 @@ func readLoginPolicy(n node, p *login.Policy) {
 		"second_factor_after": count(&p.SecondFactorAfter),
 		"attack_after":        count(&p.AttackAfter),
 		"attack_every":        span(&p.AttackEvery),
-	})
+	}
+	var found map[string]node
+	if !n.passes(func(n node) { found = n.fields(known) }) {
+		return
+	}
 	if !found["reserve"].present() {
 		p.Reserve = p.Strangers.Burst / 2
-	}
-	if len(n.doc.mistakes) > before {
-		return
 	}
 	if p.ChallengeLife < challenge.Life {
 		found["challenge_life"].fail("a challenge would be forgotten as spent while it is still good", "use at least 5m")

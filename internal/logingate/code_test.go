@@ -75,7 +75,7 @@ func TestAppIsAdvisedToAskAStrangerForMore(t *testing.T) {
 		advice := ""
 		s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			advice += r.Header.Get("X-Weir-Ask-Second-Factor") + ","
-			s.app.ServeHTTP(w, r)
+			s.ServeHTTP(w, r)
 		})
 		for range 6 {
 			c := s.stranger()

@@ -159,3 +159,11 @@ func FuzzLoginBody(f *testing.F) {
 		s.stranger().send("POST", fmt.Sprint("/session?", query), kind, body)
 	})
 }
+
+func TestFormOnAnotherSiteLeavesTheDeviceCookieAlone(t *testing.T) {
+	victim := newSite(t, appLogin, nil).stranger()
+	victim.header.Set("Sec-Fetch-Site", "cross-site")
+	if line := victim.login("alice", right).want(http.StatusSeeOther).deviceCookie(); line != "" {
+		t.Errorf("the answer set %s", line)
+	}
+}

@@ -55,7 +55,7 @@ func newPlace(match config.Match) *place {
 func New(set *guards.Set, settings *config.Settings) (*Gate, error) {
 	g := &Gate{set: set, settings: settings}
 	for _, entry := range set.All() {
-		if l := entry.Settings; l.Form != nil || l.Basic != nil || l.Block != nil {
+		if entry.Settings.AtGateway() {
 			d, err := g.newDoor(entry)
 			if err != nil {
 				return nil, err

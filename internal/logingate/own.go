@@ -14,8 +14,15 @@ import (
 
 const maxOwnForm = 2 * challenge.MaxAnswer
 
+// sameSite keeps another site from replacing a browser's device cookie with its own.
+var sameSite = http.NewCrossOriginProtection()
+
 // serveOwn takes answers to challenges, and redeems passes.
 func (g *Gate) serveOwn(w http.ResponseWriter, r *http.Request, request *rules.Request) {
+	if sameSite.Check(r) != nil {
+		web.Error(w, r, http.StatusForbidden, "Another site cannot send this form.")
+		return
+	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxOwnForm)
 	if r.ParseForm() != nil {
 		web.Error(w, r, http.StatusBadRequest, "The form cannot be read.")

@@ -54,7 +54,7 @@ func showPass(w http.ResponseWriter, link string) {
 }
 
 func showWait(w http.ResponseWriter, seconds int64, repeated bool, back string) {
-	heading := "Too many failed sign-ins"
+	heading := "Too many attempts"
 	if repeated {
 		heading = "That password did not work before"
 	}

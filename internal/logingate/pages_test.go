@@ -95,6 +95,9 @@ func TestPassLetsOneBrowserOrNetworkIn(t *testing.T) {
 			s.must(err)
 			link, owner := s.entry().PassLink(pass.Token)+suffix, s.stranger()
 			owner.send("GET", link, "", "").want(http.StatusOK)
+			forged := owner.clone()
+			forged.header.Set("Sec-Fetch-Site", "cross-site")
+			forged.send("POST", link, "", "").want(http.StatusForbidden)
 			owner.login("alice", right).wantVerdict(login.Wait)
 			owner.send("POST", strings.Replace(link, "pass=", "pass=x", 1), "", "").want(http.StatusBadRequest)
 			if hasCookie := owner.send("POST", link, "", "").want(http.StatusOK).deviceCookie() != ""; hasCookie != (suffix == "") {

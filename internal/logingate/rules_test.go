@@ -38,7 +38,7 @@ func TestAttemptIsReservedBeforeTheAppSeesIt(t *testing.T) {
 	onBothStores(t, appLogin, func(s *site) {
 		s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.wantFailures("alice", 1)
-			s.app.ServeHTTP(w, r)
+			s.ServeHTTP(w, r)
 		})
 		s.stranger().login("alice", right).want(http.StatusSeeOther)
 		s.wantFailures("alice", 0)

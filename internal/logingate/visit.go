@@ -128,7 +128,8 @@ func (v *visit) finish(attempt *login.Attempt, outcome login.Outcome) {
 	if err != nil {
 		v.warn("cannot report a login's outcome, so it counts as a failure", err)
 	}
-	if result.Device != "" {
+	// A form on another site is sent without the device's cookie, which must not be lost to it.
+	if result.Device != "" && (v.r.Header.Get("Sec-Fetch-Site") != "cross-site" || v.cookie(v.deviceCookie) != "") {
 		v.setCookie(v.deviceCookie, result.Device, v.Settings.Policy.DeviceLife)
 	}
 }

@@ -18,13 +18,11 @@ const (
 	bobPassword   = "bob's-long-password"
 )
 
-func run(t *testing.T, cmd *exec.Cmd) string {
+func run(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
-	output, err := cmd.CombinedOutput()
-	if err != nil {
+	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", cmd, err, output)
 	}
-	return string(output)
 }
 
 func write(t *testing.T, path, text string) {

@@ -54,11 +54,11 @@ type Budget struct {
 	FullAfter int64  `json:"full_after"`
 }
 
-// Pass answers pass. Link is a path on the gateway.
+// Pass answers pass. Link is a path on the gateway, unless the login serves only the API.
 type Pass struct {
 	Query
 	Token   string    `json:"pass"`
-	Link    string    `json:"link"`
+	Link    string    `json:"link,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
@@ -150,7 +150,11 @@ func explain(ctx context.Context, entry *guards.Entry, query Query) (any, error)
 
 func pass(ctx context.Context, entry *guards.Entry, query Query) (any, error) {
 	issued, err := entry.Guard.IssuePass(ctx, query.Account)
-	return Pass{query, issued.Token, entry.PassLink(issued.Token), issued.Expires}, err
+	answer := Pass{Query: query, Token: issued.Token, Expires: issued.Expires}
+	if entry.Settings.AtGateway() {
+		answer.Link = entry.PassLink(issued.Token)
+	}
+	return answer, err
 }
 
 func revoke(ctx context.Context, entry *guards.Entry, query Query) (any, error) {

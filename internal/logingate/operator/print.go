@@ -3,6 +3,7 @@ package operator
 import (
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -49,6 +50,19 @@ func (s Standing) Print(w io.Writer) error {
 		fmt.Fprintf(table, "%s\t%d of %d\t%s\n", b.Name, b.Left, b.Size, whole)
 	}
 	return table.Flush()
+}
+
+// Print writes the pass for a terminal. Site is the gateway's public URL, if that is known.
+func (p Pass) Print(w io.Writer, site string) error {
+	pass, hint := strings.TrimSuffix(site, "/")+p.Link, ""
+	if p.Link == "" {
+		pass, hint = p.Token, "The app redeems it through the API.\n"
+	} else if site == "" {
+		hint = "Put the site's address in front of it, or use --site https://example.com.\n"
+	}
+	_, err := fmt.Fprintf(w, "%s\n\nSend this to the owner of %q by a way that you trust. It works once, until %s.\n%s",
+		pass, p.Account, p.Expires.Format(time.RFC3339), hint)
+	return err
 }
 
 func (s Standing) verdict() string {
