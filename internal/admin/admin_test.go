@@ -36,7 +36,7 @@ type rig struct {
 	draining bool
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, policy string) *rig {
 	t.Helper()
 	settings, err := config.Parse("weir.yaml", []byte(policy))
 	if err != nil {
@@ -91,7 +91,7 @@ func (r *rig) call(line, authorization, body string) *httptest.ResponseRecorder 
 }
 
 func TestOnlyHealthAndMetricsNeedNoToken(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, policy)
 	for line, open := range map[string]bool{
 		"GET /healthz": true, "GET /metrics": true, "GET /": false, "GET /v1/status": false, "GET /v1/dashboard": false,
 		"POST /v1/keys/show": false, "POST /v1/keys/reset": false, "POST /v1/logins/pass": false,
@@ -112,7 +112,7 @@ func TestOnlyHealthAndMetricsNeedNoToken(t *testing.T) {
 }
 
 func TestHealth(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, policy)
 	r.observer.WatchStore(func() observe.StoreHealth { return observe.StoreHealth{Kind: "redis"} })
 	if w := r.call("GET /healthz", "", ""); w.Code != http.StatusOK || w.Body.String() != "degraded\n" {
 		t.Errorf("in an outage: %d %s", w.Code, w.Body)
@@ -123,7 +123,7 @@ func TestHealth(t *testing.T) {
 }
 
 func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, policy)
 	r.send("alice", "pro", true)
 	r.wantKey("show", KeyQuery{Key: "alice"}, "api user:alice 2/min (tier pro) 1 of 2 passes")
 	r.send("alice", "pro", true)
@@ -132,7 +132,7 @@ func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
 	const refused = "refused for 59 seconds, until 2030-01-01T00:01:00Z"
 	r.wantKey("show", KeyQuery{Limit: "api", Stored: "user:alice"}, "api user:alice 2/min (tier pro) 0 of 2", refused)
 	r.wantKey("show", KeyQuery{Key: "192.0.2.1"}, "address ip:192.0.2.1 9/hour 6 of 9 passes", "api ip:192.0.2.1 1/min 0 of 1", refused)
-	r.wantKey("show", KeyQuery{Key: "bob"}, "No limit has any use on record for this caller.")
+	r.wantKey("show", KeyQuery{Key: "bob"}, "No use was found on record for this caller.")
 	r.wantKey("show", KeyQuery{Limit: "api", Key: "\x1b[2J", Tier: "free"}, `api "user:\x1b[2J" 1/min 1 of 1 passes`)
 
 	r.send("alice", "pro", false)
@@ -141,14 +141,14 @@ func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
 
 	// A global limit explains anyone's refusal, but is reset only by name.
 	r.wantKey("show", KeyQuery{Key: "bob"}, "everyone global: 4/day 0 of 4 refused for 24 hours, until 2030-01-02T00:00:00Z")
-	r.wantKey("reset", KeyQuery{Key: "bob"}, "No limit has any use on record for this caller.")
+	r.wantKey("reset", KeyQuery{Key: "bob"}, "No use was found on record for this caller.")
 	r.send("bob", "", false)
 	r.wantKey("reset", KeyQuery{Limit: "everyone"}, "Reset everyone for global:.")
 	r.send("bob", "", true)
 }
 
 func TestAUserWhoseTierIsInATokenIsShownInEach(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, policy)
 	r.send("carol", "pro", true)
 	r.wantKey("show", KeyQuery{Key: "carol"},
 		"api user:carol 1/min 0 of 1 refused for 60 seconds, until 2030-01-01T00:01:00Z", "api user:carol 2/min (tier pro) 1 of 2 passes")
@@ -156,8 +156,16 @@ func TestAUserWhoseTierIsInATokenIsShownInEach(t *testing.T) {
 	r.wantKey("reset", KeyQuery{Key: "carol"}, "Reset api for user:carol.")
 }
 
+func TestAKeyOfSeveralPartsIsNamedWhenItCannotBeChecked(t *testing.T) {
+	r := newRig(t, "limits: [{name: pair, key: [ip, user], rate: 2/min}]")
+	r.send("bob", "", true)
+	r.wantKey("show", KeyQuery{Key: "bob"}, "No use was found on record for this caller.",
+		"Not checked, as their keys have several parts: pair. Name the limit, and give each part with commas between.")
+	r.wantKey("show", KeyQuery{Limit: "pair", Key: "192.0.2.1,bob"}, "pair ip:192.0.2.1|user:bob 2/min 1 of 2 passes")
+}
+
 func TestBadQueries(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, policy)
 	r.wantKey("show", KeyQuery{}, "name a caller, such as 192.0.2.7 or alice")
 	r.wantKey("reset", KeyQuery{Limit: "apo", Key: "a"}, `no limit is named "apo": use one such as address, api, everyone`)
 	r.wantKey("show", KeyQuery{Limit: "address", Key: "a"}, `limit "address": "a" is not an address: the key is ip, so write one such as 192.0.2.7`)
@@ -171,7 +179,7 @@ func TestBadQueries(t *testing.T) {
 }
 
 func TestStatus(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, policy)
 	r.send("bob", "", true)
 	r.send("bob", "", false)
 	var status Status

@@ -32,6 +32,9 @@ type KeyQuery struct {
 // KeyReport is the answer to a look-up, or for a reset the state before it.
 type KeyReport struct {
 	Limits []KeyState `json:"limits"`
+	// Unchecked names the limits whose keys have more parts than the query gave. The store
+	// holds only hashes, so it cannot be searched by one part.
+	Unchecked []string `json:"unchecked,omitempty"`
 	// Degraded means that the shared store is out, so this concerns only one instance's counts.
 	Degraded bool `json:"degraded"`
 }
@@ -71,12 +74,11 @@ func (h *handler) serveKey(w http.ResponseWriter, r *http.Request, reset bool) {
 		fail(w, r, http.StatusBadRequest, fmt.Sprintf(`%v: send a body such as {"limit":"api","key":"alice"}`, err))
 		return
 	}
-	states, err := query.states(h.Engine())
+	report, err := query.candidates(h.Engine())
 	if err != nil {
 		fail(w, r, http.StatusBadRequest, err.Error())
 		return
 	}
-	report := KeyReport{Limits: states}
 	err = report.apply(r.Context(), store.Peek)
 	if query.Limit == "" {
 		report.Limits = slices.DeleteFunc(report.Limits, func(s KeyState) bool {
@@ -100,24 +102,27 @@ func (h *handler) serveKey(w http.ResponseWriter, r *http.Request, reset bool) {
 	answer(w, report)
 }
 
-// states lists the keys that a query may mean.
-func (q KeyQuery) states(engine *rules.Engine) ([]KeyState, error) {
+// candidates lists the keys that a query may mean.
+func (q KeyQuery) candidates(engine *rules.Engine) (report KeyReport, err error) {
 	limits := engine.Limits()
 	if q.Limit != "" {
 		l := engine.Limit(q.Limit)
 		if l == nil {
-			return nil, unknownLimit(q.Limit, limits)
+			return report, unknownLimit(q.Limit, limits)
 		}
 		limits = []*rules.Limit{l}
 	}
 	if q.Key == "" && q.Stored == "" && (q.Limit == "" || !limits[0].Key.Has(config.KeyGlobal)) {
-		return nil, errors.New("name a caller, such as 192.0.2.7 or alice")
+		return report, errors.New("name a caller, such as 192.0.2.7 or alice")
 	}
 	states := []KeyState{}
 	for _, l := range limits {
 		keys, err := q.keys(l)
 		if len(keys) == 0 && q.Limit != "" {
-			return nil, err
+			return report, err
+		}
+		if err != nil && len(l.Key) > 1 && q.Limit == "" {
+			report.Unchecked = append(report.Unchecked, l.Name)
 		}
 		for _, key := range keys {
 			first := len(states)
@@ -129,7 +134,8 @@ func (q KeyQuery) states(engine *rules.Engine) ([]KeyState, error) {
 			}
 		}
 	}
-	return states, nil
+	report.Limits = states
+	return report, nil
 }
 
 func unknownLimit(name string, limits []*rules.Limit) error {

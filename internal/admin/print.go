@@ -61,7 +61,7 @@ func (report KeyReport) Print(w io.Writer, reset bool) error {
 		fmt.Fprintln(table, "The shared store is out: this concerns only the counts of one instance.")
 	}
 	if len(report.Limits) == 0 {
-		fmt.Fprintln(table, "No limit has any use on record for this caller.")
+		fmt.Fprintln(table, "No use was found on record for this caller.")
 	} else if !reset {
 		fmt.Fprintln(table, "LIMIT\tKEY\tALLOWS\tLEFT\tNEXT REQUEST")
 	}
@@ -78,6 +78,9 @@ func (report KeyReport) Print(w io.Writer, reset bool) error {
 			left = fmt.Sprintf("%d of %d", s.Remaining, s.Capacity)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Limit, web.Printable(s.Stored), allowed, left, s.verdict())
+	}
+	if report.Unchecked != nil {
+		fmt.Fprintf(table, "Not checked, as their keys have several parts: %s. Name the limit, and give each part with commas between.\n", strings.Join(report.Unchecked, ", "))
 	}
 	return table.Flush()
 }
