@@ -14,7 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/weirbin"
 )
 
@@ -31,14 +30,6 @@ func operate(t *testing.T, status int, args []string, want ...string) string {
 		}
 	}
 	return out.String()
-}
-
-// operated starts a server, and waits until it has written its admin token, which it does after it takes its ports.
-func operated(t *testing.T, policy string) *weirbin.Server {
-	t.Helper()
-	server := weirbin.Serve(t, policy)
-	testenv.Eventually(t, "the admin listener to serve", func() bool { return strings.Contains(server.Output(), "listener=admin") })
-	return server
 }
 
 func fileIn(t *testing.T, dir, name, contents string) string {
@@ -69,7 +60,7 @@ func TestThePolicyAndOperationsPagesWork(t *testing.T) {
 		for _, policy := range policies {
 			operate(t, 0, []string{"check", fileIn(t, t.TempDir(), "weir.yaml", policy)}, "is valid")
 		}
-		server := operated(t, strings.NewReplacer("127.0.0.1:8080", "$LISTEN", "127.0.0.1:8082", "$ADMIN").Replace(policies[0]))
+		server := weirbin.Serve(t, strings.NewReplacer("127.0.0.1:8080", "$LISTEN", "127.0.0.1:8082", "$ADMIN").Replace(policies[0]))
 		for line := range strings.Lines(strings.Join(manualBlocks(t, page, "sh"), "")) {
 			args := strings.Fields(line)[1:]
 			if last := len(args) - 1; args[last] == "weir.yaml" {
@@ -124,7 +115,7 @@ func TestAKeyIsMadeUsedLookedUpAndReset(t *testing.T) {
 	defer upstream.Close()
 	secure := httptest.NewTLSServer(nil)
 	secure.Close()
-	server := operated(t, entry+`
+	server := weirbin.Serve(t, entry+`
 listen: $LISTEN
 admin: {listen: $ADMIN, tls: `+ownCertificate(t, secure)+`}
 log: {access: true}
