@@ -27,6 +27,7 @@ limits:
   - {name: per-address, rate: 1000/hour, key: ip}
   - {name: api, match: {path: /api}, key: "query:user", rate: 3/hour}
   - {name: search, match: {path: /search}, key: ip, rate: 2/day, algorithm: token-bucket, shadow: true}
+  - {name: pages, match: {path: /pages}, key: [ip, path], rate: 5/hour}
 `
 
 // site is a real server, and a browser for its dashboard.
@@ -136,6 +137,7 @@ func TestWatchingAndResettingACaller(t *testing.T) {
 	s.WaitText("#findings", "Would be refused")
 	s.Type("#name", "nobody\n")
 	s.WaitText("#findings", "No limit has any use on record")
+	s.WaitText("#findings", "a key of several parts: pages.")
 	s.Click("#pause")
 	s.WaitText("#liveness", "Paused")
 	s.Click("#sign-out")
@@ -183,7 +185,7 @@ func TestOfManyLimitsTheBusiestAreShown(t *testing.T) {
 	}
 	s := start(t, more.String())
 	s.Visit(s.url + "#token=" + s.AdminToken())
-	s.WaitText("#limits-left-out", "20 busiest of 103 limits")
+	s.WaitText("#limits-left-out", "20 busiest of 104 limits")
 	s.send(3, "/77", nil)
 	s.WaitText("#limits tr:nth-child(20)", "limit-77")
 }

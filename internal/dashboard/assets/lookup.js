@@ -71,11 +71,13 @@ function finding(title, reset, ...parts) {
 export function lookUpCaller(query, reset = false) {
   present(async () => {
     if (reset) await call("keys/reset", query);
-    /** @type {{limits: KeyState[], degraded: boolean}} */
-    const { limits, degraded } = await call("keys/show", query);
+    /** @type {{limits: KeyState[], unchecked?: string[], degraded: boolean}} */
+    const { limits, unchecked, degraded } = await call("keys/show", query);
     const parts = limits.map(callerFinding);
     if (reset) parts.unshift(note("The caller was reset.", "good"));
-    return { degraded, parts: parts.length > 0 ? parts : [note("No limit has any use on record for this caller.")] };
+    if (parts.length === 0) parts.push(note("No limit has any use on record for this caller."));
+    if (unchecked?.length) parts.push(note(`Not checked, since one value cannot name a key of several parts: ${unchecked.join(", ")}.`, "warn"));
+    return { degraded, parts };
   });
 }
 
