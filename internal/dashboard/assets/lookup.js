@@ -76,7 +76,7 @@ export function lookUpCaller(query, reset = false) {
     const parts = limits.map(callerFinding);
     if (reset) parts.unshift(note("The caller was reset.", "good"));
     if (parts.length === 0) parts.push(note("No limit has any use on record for this caller."));
-    if (unchecked?.length) parts.push(note(`Not checked, since one value cannot name a key of several parts: ${unchecked.join(", ")}.`, "warn"));
+    if (unchecked?.length) parts.push(note(`Not checked, as their keys have several parts: ${unchecked.join(", ")}. Type every part, with commas between.`, "warn"));
     return { degraded, parts };
   });
 }
