@@ -34,8 +34,6 @@ var proxies = map[string]proxy{
 // unseen is what a proxy's question never includes.
 const unseen = config.NeedsBody | config.NeedsStatus | config.NeedsResponseHeader | config.NeedsEnd
 
-var statusOK = []string{"200"}
-
 // forwardAuth decides the request that r describes. It allows with an empty 200.
 func (s *Service) forwardAuth(w http.ResponseWriter, r *http.Request, from proxy) {
 	t := s.Engine.Begin()
@@ -70,19 +68,16 @@ func (s *Service) forwardAuth(w http.ResponseWriter, r *http.Request, from proxy
 	case authErr != nil:
 		from.refuse(w, r, auth.Problem(h, authErr))
 	default:
-		s.allow(h, t, from)
+		s.nameUser(h, t)
 	}
 }
 
-func (s *Service) allow(h http.Header, t *rules.Ticket, from proxy) {
+func (s *Service) nameUser(h http.Header, t *rules.Ticket) {
 	if t.User != "" {
 		h[s.Settings.Auth.UserHeader] = []string{t.User}
 	}
 	if t.Tier != "" {
 		h[s.Settings.Auth.TierHeader] = []string{t.Tier}
-	}
-	if from == nginx {
-		h["Weir-Status"] = statusOK
 	}
 }
 

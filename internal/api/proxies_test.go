@@ -53,6 +53,7 @@ func writeFile(t *testing.T, path, text string) {
 type site struct {
 	t        *testing.T
 	url, dir string
+	weir     *weirbin.Server
 }
 
 // start runs the proxy on its shipped files, with free ports and any other edits.
@@ -67,7 +68,7 @@ func (p program) start(t *testing.T, policy string, edits ...string) site {
 	addr := testenv.FreeAddr(t)
 	_, port, _ := net.SplitHostPort(addr)
 	ports := strings.NewReplacer(":8080", ":"+port, "127.0.0.1:8081", weir.API, "127.0.0.1:3000", app.Listener.Addr().String())
-	s := site{t, "http://" + addr, t.TempDir()}
+	s := site{t, "http://" + addr, t.TempDir(), weir}
 	for _, name := range p.files {
 		edited := strings.NewReplacer(edits...).Replace(readExample(t, "proxies/"+name))
 		writeFile(t, filepath.Join(s.dir, filepath.Base(name)), ports.Replace(edited))
@@ -104,6 +105,8 @@ func TestShippedConfigurations(t *testing.T) {
 			s.clientsSeeRefusals()
 			s.clientsCannotChooseWhatWeirSees()
 			s.onlyWeirNamesTheUser()
+			s.weir.Stop(t)
+			s.send("GET /", "").expect(map[string]int{"nginx": 500, "traefik": 500, "caddy": 502}[p.name], "")
 		})
 	}
 }
@@ -157,6 +160,29 @@ func TestShippedConfigurationsWithAToken(t *testing.T) {
 			policy := strings.Replace(examplePolicy(t), "8081}", "8081, token: a-long-token}", 1)
 			s := p.start(t, policy, "#+ ", "", "YOUR_TOKEN", "a-long-token")
 			s.send("GET /api", "", "Authorization: Bearer alice-key").expect(200, `user "alice", token ""`)
+		})
+	}
+}
+
+// The test's client plays the balancer, and the edits are those of the manual.
+func TestBehindALoadBalancer(t *testing.T) {
+	for _, c := range []struct {
+		program
+		header, settings string
+		edits            []string
+	}{
+		{nginx, "X-Forwarded-For", "", []string{"X-Forwarded-For $remote_addr", "X-Forwarded-For $proxy_add_x_forwarded_for"}},
+		{caddy, "X-Forwarded-For", "", []string{"admin off", "admin off\nservers {\ntrusted_proxies static 127.0.0.1\n}"}},
+		{traefik, "Balancer-Client", "client_header: Balancer-Client", nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			s := c.start(t, examplePolicy(t)+"trusted_proxies: [127.0.0.1]\n"+c.settings, c.edits...)
+			s.send("GET /once", "", c.header+": 192.0.2.1").expect(200, "app")
+			s.send("GET /once", "", c.header+": 192.0.2.2").expect(200, "app")
+			s.send("GET /once", "", c.header+": 203.0.113.9", c.header+": 192.0.2.1", "X-Forwarded-Uri: /ready").expect(429, "once")
+			s.send("GET /search?q=a", "", "Host: shop.example").expect(200, "app")
+			s.send("GET /search?q=a", "", "Host: shop.example", "X-Forwarded-Host: other.example").expect(429, "search")
 		})
 	}
 }

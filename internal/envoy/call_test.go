@@ -128,6 +128,13 @@ var timelines = map[string]func(r *rig){
 		r.reload("- {key: route, rate_limit: {unit: minute, requests_per_unit: 7}}", "")
 		r.expect("ok: 4 none", "route", "group")
 	},
+	"an override follows its limit through a change of algorithm": func(r *rig) {
+		r.expect("ok: 20", "route @20 +0")
+		r.reload("- {key: route, rate_limit: {rate: 3/min, algorithm: sliding}}", "")
+		r.reload(counting, "")
+		r.expect("ok: 19", "route @20")
+		r.expect("ok: 1", "route")
+	},
 }
 
 func TestTimelinesInMemory(t *testing.T) {

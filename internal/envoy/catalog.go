@@ -39,7 +39,7 @@ type binder struct {
 	observer *observe.Observer
 
 	mu        sync.RWMutex
-	overrides map[override]*counter
+	overrides map[override]*counter // nil until first used after a reload
 }
 
 type override struct {
@@ -55,6 +55,11 @@ func (b *binder) catalog(descriptors *Descriptors, memoryCap int64) (*catalog, e
 			return nil, err
 		}
 		c.counters = append(c.counters, bound)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for known := range b.overrides {
+		b.overrides[known] = nil // its table may have been replaced
 	}
 	return c, nil
 }
@@ -118,10 +123,7 @@ func (c *catalog) bindOverride(wanted override) (*counter, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if bound := c.overrides[wanted]; bound != nil {
-		return bound, nil
-	}
-	if len(c.overrides) >= maxOverrides {
+	if _, known := c.overrides[wanted]; !known && len(c.overrides) >= maxOverrides {
 		return nil, status.Errorf(codes.ResourceExhausted, "callers have sent %d different limit overrides, which is the most: reuse those numbers", maxOverrides)
 	}
 	l, err := wanted.rate.limit(algo.Fixed, 0)
