@@ -5,7 +5,8 @@ import sys
 
 from weir import Weir, WeirError
 
-weir = Weir(*sys.argv[1:], token=os.environ.get("WEIR_TOKEN", ""))
+url = sys.argv[1] if len(sys.argv) > 1 else "http://127.0.0.1:8081"
+weir = Weir(url, os.environ.get("WEIR_TOKEN", ""))
 
 sent = weir.check({"limit": "emails", "key": "alice", "cost": 20}, receipt=True)
 print("emails left:", sent["remaining"])

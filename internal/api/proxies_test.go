@@ -83,7 +83,7 @@ func (p program) start(t *testing.T, policy string, edits ...string) site {
 
 func (s site) send(line, body string, headers ...string) result {
 	s.t.Helper()
-	return send(s.t, http.DefaultClient, s.url, line, body, headers...)
+	return send(s.t, s.url, line, body, headers...)
 }
 
 func examplePolicy(t *testing.T) string {

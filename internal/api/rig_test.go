@@ -65,7 +65,7 @@ func must[T any](value T, err error) T {
 // send takes a line such as "POST /v1/check", and headers such as "Origin: null".
 func (i instance) send(line, body string, headers ...string) result {
 	i.t.Helper()
-	return send(i.t, http.DefaultClient, i.url, line, body, headers...)
+	return send(i.t, i.url, line, body, headers...)
 }
 
 // ask posts checks, written without their brackets, to /v1/CALL.
@@ -81,7 +81,7 @@ type result struct {
 	sent, text string
 }
 
-func send(t *testing.T, client *http.Client, url, line, body string, headers ...string) result {
+func send(t *testing.T, url, line, body string, headers ...string) result {
 	t.Helper()
 	method, path, _ := strings.Cut(line, " ")
 	request := must(http.NewRequestWithContext(t.Context(), method, url+path, strings.NewReader(body)))
@@ -95,7 +95,10 @@ func send(t *testing.T, client *http.Client, url, line, body string, headers ...
 			request.Header.Add(name, value)
 		}
 	}
-	response := must(client.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	sent := line + " " + strings.Join(headers, ", ") + " " + body[:min(len(body), 200)]
 	return result{response, t, sent, strings.TrimSpace(string(must(io.ReadAll(response.Body))))}
@@ -109,7 +112,7 @@ func (r result) expect(status int, part string) result {
 	return r
 }
 
-func (r result) expectHeaders(headers ...string) result {
+func (r result) expectHeaders(headers ...string) {
 	r.t.Helper()
 	for _, header := range headers {
 		name, want, _ := strings.Cut(header, ": ")
@@ -117,7 +120,6 @@ func (r result) expectHeaders(headers ...string) result {
 			r.t.Errorf("%s: %s is %q, want %q", r.sent, name, got, want)
 		}
 	}
-	return r
 }
 
 // field returns a string of the answer's JSON.

@@ -142,6 +142,19 @@ var envoyFields = []string{
 	"detailed_metric", "value_to_metric", "metadata", "name", "unit", "requests_per_unit", "unlimited", "replaces",
 }
 
+// plainWords turns the Go types in the YAML library's errors into examples.
+var plainWords = strings.NewReplacer(
+	"yaml: construct errors: ", "", "cannot construct", "cannot read",
+	"into envoy.domainFields", "as a file that begins with domain: edge",
+	"into []*envoy.descriptorFields", "as a list, such as [{key: user}]",
+	"into envoy.descriptorFields", "as a descriptor, such as {key: user}",
+	"into envoy.limitFields", "as a limit, such as {unit: minute, requests_per_unit: 10}",
+	"into []envoy.replacesFields", "as a list, such as [{name: default}]",
+	"into envoy.replacesFields", "as an entry, such as {name: default}",
+	"into float64", "as a number, such as 10", "into int64", "as a number, such as 10",
+	"into bool", "as true or false", "into string", "as text",
+)
+
 // parser adds one file to a set.
 type parser struct {
 	*Descriptors
@@ -151,7 +164,7 @@ type parser struct {
 func (d *Descriptors) parse(file string, text []byte) error {
 	var documents []*domainFields
 	if err := yaml.Load(text, &documents, yaml.WithV3Defaults(), yaml.WithAllDocuments(), yaml.WithUniqueKeys(false)); err != nil {
-		return err
+		return errors.New(plainWords.Replace(err.Error()))
 	}
 	documents = slices.DeleteFunc(documents, func(document *domainFields) bool { return document == nil })
 	if len(documents) > 1 {
