@@ -37,7 +37,7 @@ func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, rema
 	}
 	if hot&locked != 0 || cold&inArenaMask != 0 {
 		if hot&locked == 0 && s.hot.CompareAndSwap(hot, hot|locked) {
-			return h.allowLog(b.arena, s, unpack(hot, cold).Used, cold&(lifeMask|ruleMask), cost)
+			return h.allowLog(b.arena, s, unpack(hash, hot, cold).Used, cold&(lifeMask|ruleMask), cost)
 		}
 		return h.retry(key, cost, tries)
 	}
@@ -47,7 +47,7 @@ func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, rema
 		now = h.timeline.replaced()
 	}
 
-	rule, before, kept := &h.rule, unpack(hot, cold), cold&(lifeMask|ruleMask)
+	rule, before, kept := &h.rule, unpack(hash, hot, cold), cold&(lifeMask|ruleMask)
 	if before.Until <= now {
 		before, kept = algo.State{Until: now}, kept&ruleMask
 	}
@@ -75,7 +75,7 @@ func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, rema
 		}
 	}
 
-	if nextHot, nextCold := pack(state); nextCold|kept == cold {
+	if nextHot, nextCold := pack(hash, state); nextCold|kept == cold {
 		if !s.hot.CompareAndSwap(hot, nextHot|hot&versionMask) {
 			return h.retry(key, cost, tries)
 		}
@@ -123,7 +123,7 @@ func (h *Handle) allowLog(a arena, s *slot, ref int64, kept uint64, cost int64) 
 	a.saveLog(ref, log)
 	remaining, state = rule.Limit-log.Total, log.State(rule, now)
 	wait = log.Wait(rule, now, remaining+1)
-	hot, cold := pack(algo.State{Until: state.Until, Used: ref})
+	hot, cold := pack(s.hash.Load(), algo.State{Until: state.Until, Used: ref})
 	s.release(hot, cold|kept)
 	h.touch()
 	return Admitted, remaining, wait, now, state

@@ -12,7 +12,8 @@ import (
 // Most decisions change only the low bits of the state, which share a word with the
 // lock, so they take one compare-and-swap. The other two words change only under the
 // lock, and each such change moves the version on, which fails any swap that was
-// worked out from their old values.
+// worked out from their old values. The version comes round again, and a rebuild may
+// give the slot to a key with an equal state, so the hash is also mixed into the hot word.
 type slot struct {
 	hash atomic.Uint64 // 0 where the slot is empty
 	hot  atomic.Uint64 // low Until (30 bits), low Used (26), version (7), lock (1)
@@ -47,7 +48,8 @@ const (
 	inArenaMask = inArena >> lowUsedBits << (lifeBits + ruleBits) // in the cold word
 )
 
-func unpack(hot, cold uint64) algo.State {
+func unpack(hash, hot, cold uint64) algo.State {
+	hot ^= hash << 8
 	return algo.State{
 		Until: int64(cold>>(64-22)<<lowUntilBits | hot>>(64-lowUntilBits)),
 		Used:  int64(cold>>(lifeBits+ruleBits)%(1<<highUsedBits)<<lowUsedBits | hot>>8%(1<<lowUsedBits)),
@@ -55,9 +57,10 @@ func unpack(hot, cold uint64) algo.State {
 }
 
 // pack returns a state's part of the two words.
-func pack(s algo.State) (hot, cold uint64) {
+func pack(hash uint64, s algo.State) (hot, cold uint64) {
 	until, used := uint64(s.Until), uint64(s.Used)
-	return until<<(64-lowUntilBits) | used%(1<<lowUsedBits)<<8, until>>lowUntilBits<<(64-22) | used>>lowUsedBits<<(lifeBits+ruleBits)
+	hot = until<<(64-lowUntilBits) | used%(1<<lowUsedBits)<<8
+	return hot ^ hash<<8, until>>lowUntilBits<<(64-22) | used>>lowUsedBits<<(lifeBits+ruleBits)
 }
 
 // lock takes the slot and returns its entry. The caller holds the shard's mutex, so
@@ -65,8 +68,8 @@ func pack(s algo.State) (hot, cold uint64) {
 func (s *slot) lock() entry {
 	for tries := 0; ; tries++ {
 		if hot := s.hot.Load(); hot&locked == 0 && s.hot.CompareAndSwap(hot, hot|locked) {
-			cold := s.cold.Load()
-			return entry{unpack(hot, cold), s.hash.Load(), uint32(cold & lifeMask >> ruleBits), uint16(cold & ruleMask)}
+			hash, cold := s.hash.Load(), s.cold.Load()
+			return entry{unpack(hash, hot, cold), hash, uint32(cold & lifeMask >> ruleBits), uint16(cold & ruleMask)}
 		}
 		if tries > 100 {
 			runtime.Gosched()
@@ -87,7 +90,7 @@ func (s *slot) release(hot, cold uint64) {
 }
 
 func (e *entry) pack() (hot, cold uint64) {
-	hot, cold = pack(e.State)
+	hot, cold = pack(e.hash, e.State)
 	return hot, cold | uint64(e.life)<<ruleBits | uint64(e.rule)
 }
 

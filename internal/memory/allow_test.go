@@ -1,0 +1,57 @@
+package memory
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+// stallingClock stands still, and runs a function once from within a reading.
+type stallingClock struct{ during func() }
+
+func (c *stallingClock) Now() time.Time {
+	if during := c.during; during != nil {
+		c.during = nil
+		during()
+	}
+	return time.Unix(1e9, 0)
+}
+
+func bindFixed(t *testing.T, clock Clock) (*store.Limit, *Handle) {
+	t.Helper()
+	rule, ruleErr := algo.ParseRule("fixed", "5/day", 0)
+	limit, err := New(Options{Clock: clock}).Bind(store.Spec{Name: "a", Rule: rule, MaxBytes: store.MinMaxBytes})
+	if err := errors.Join(ruleErr, err); err != nil {
+		t.Fatal(err)
+	}
+	return limit, limit.Handle.(*Handle)
+}
+
+// A fixed window's keys often have equal states, and a slot's version comes round again.
+func TestAStalledDecisionNeverLandsOnAnotherKey(t *testing.T) {
+	for rebuilds := 1; rebuilds <= 300; rebuilds++ {
+		clock := new(stallingClock)
+		limit, h := bindFixed(t, clock)
+		if _, err := store.Apply(t.Context(), []store.Op{{Limit: limit, Key: "k", Cost: 1}}); err != nil {
+			t.Fatal(err)
+		}
+		set, now := h.table.shards.Load(), clock.Now().UnixMicro()
+		heir := hashKey("k", h.seed) ^ 1<<40 // belongs in the same slot
+		clock.during = func() {
+			for range rebuilds {
+				var c cargo
+				c.unload(h.table, set.blocks[0].Load(), now)
+				c.entries[0].hash = heir
+				h.table.install(set, 0, &c, room{}, now)
+			}
+		}
+		verdict, _, _, _, _ := h.Allow("k", 1)
+		s, _ := set.blocks[0].Load().find(heir)
+		if used := s.lock().Used; verdict != Declined || used != 1 {
+			t.Fatalf("after %d rebuilds: verdict %d, and the slot's new key has used %d", rebuilds, verdict, used)
+		}
+	}
+}
