@@ -54,8 +54,12 @@ func (t *table) rebuild(set *shards, shard uint64, want room, now int64) {
 // install makes a cargo the content of a shard. Any entries there are locked.
 func (t *table) install(set *shards, shard uint64, c *cargo, want room, now int64) {
 	budget := int(t.maxBytes.Load()) / len(set.blocks)
+	target, pauseAbove := budget-budget/8, budget-budget/16
+	if want == (room{}) { // a restart or a new cap, which forgets only what cannot fit
+		target, pauseAbove = budget, budget
+	}
 	held := c.room()
-	if target := budget - budget/8; held.plus(want).leastBytes() > target {
+	if held.plus(want).leastBytes() > target {
 		if c.dropExpired(now); !t.keepAll.Load() {
 			c.evict(t, target-want.leastBytes(), now)
 		}
@@ -79,7 +83,7 @@ func (t *table) install(set *shards, shard uint64, c *cargo, want room, now int6
 	t.bytes.Add(b.bytes() - old.bytes())
 	if b != noBlock {
 		c.load(b)
-		if held.plus(want).leastBytes() > budget-budget/16 {
+		if held.plus(want).leastBytes() > pauseAbove {
 			b.pausedUntil = now + t.pause()
 		}
 	}

@@ -3,6 +3,7 @@ package memory_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"strconv"
 	"testing"
@@ -101,6 +102,24 @@ func FuzzLoad(f *testing.F) {
 		use(t, s, clock)
 		if err := s.Save(io.Discard, false); err != nil {
 			t.Fatal(err)
+		}
+	})
+}
+
+func TestANearlyFullTableIsRestoredWhole(t *testing.T) {
+	eachAlgorithm(t, open, func(w *storetest.World, algorithm string) {
+		spec := small(w, "a", algorithm, "5/day")
+		limit := w.BindSpec(spec)
+		for round := range 30 {
+			flood(w, store.Op{Limit: limit, Key: strconv.Itoa(round) + "-", Cost: 1}, 100)
+			var file bytes.Buffer
+			next := open(w.T, w.Clock).(*memory.Store)
+			if err := errors.Join(w.Store.(*memory.Store).Save(&file, false), next.Load(&file)); err != nil {
+				w.T.Fatal(err)
+			}
+			if after := next.Stats()[0]; after.Keys != stats(w).Keys || after.Bytes > smallCap {
+				w.T.Fatalf("saved %+v, restored %+v", stats(w), after)
+			}
 		}
 	})
 }
