@@ -45,20 +45,28 @@ func WaitAll(ctx context.Context, checks ...Check) error {
 			return err
 		}
 		select {
-		case <-checks[d.DecidedBy].limiter.after(d.RetryAfter):
+		case <-checks[d.DecidedBy].retryTimer(ctx, d.RetryAfter):
 		case <-ctx.Done():
 		}
 	}
 	return ctx.Err()
 }
 
-func (l *Limiter) after(wait time.Duration) <-chan time.Time {
-	if local, ok := l.limit.Store.(*memory.Store); ok {
-		if clock, ok := local.Clock().(Clock); ok {
-			return clock.After(wait)
-		}
+// retryTimer fires once a refused check's wait is over, by its store's clock.
+func (c Check) retryTimer(ctx context.Context, wait time.Duration) <-chan time.Time {
+	var clock Clock
+	if local, ok := c.limiter.limit.Store.(*memory.Store); ok {
+		clock, _ = local.Clock().(Clock)
 	}
-	return time.After(wait)
+	if clock == nil {
+		return time.After(wait)
+	}
+	timer := clock.After(wait)
+	// A replaced clock may have leapt between the decision and the timer.
+	if d, _ := decide(ctx, store.Peek, nil, c); d.RetryAfter <= wait-min(wait, time.Millisecond) {
+		return clock.After(0)
+	}
+	return timer
 }
 
 var batches = sync.Pool{New: func() any { return new([]store.Op) }}

@@ -138,6 +138,42 @@ func TestWaitFollowsAReplacedClock(t *testing.T) {
 	})
 }
 
+// hastyClock moves on just before a timer is set, as a test's other goroutine may make it.
+type hastyClock struct{ *weirtest.Clock }
+
+func (c hastyClock) After(d time.Duration) <-chan time.Time {
+	c.Advance(d)
+	return c.Clock.After(d)
+}
+
+func TestWaitMissesNoStepOfAReplacedClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := must(weir.New("a", weir.SlidingWindow(1, time.Hour), weir.WithClock(hastyClock{weirtest.NewClock(midnight)})))
+		must(limiter.Allow(t.Context(), "k"))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if err := limiter.Wait(ctx, "k"); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestAClockMayStartAtAnyUsualTime(t *testing.T) {
+	eachPolicy(t, 1, time.Minute, func(t *testing.T, policy weir.Policy) {
+		for _, start := range []time.Time{{}, time.Unix(0, 0), midnight} {
+			clock := weirtest.NewClock(midnight.AddDate(1, 0, 0))
+			limiter := must(weir.New("a", policy, weir.WithClock(clock)))
+			clock.Set(start)
+			for i, want := range []time.Duration{0, 30 * time.Second, 0} {
+				if d := must(limiter.Allow(t.Context(), "k")); d.RetryAfter != want {
+					t.Errorf("from %v, request %d: %+v", start, i, d)
+				}
+				clock.Advance(30 * time.Second)
+			}
+		}
+	})
+}
+
 func TestBadSettingsNameTheValue(t *testing.T) {
 	good := weir.SlidingWindow(5, time.Second)
 	for _, c := range []struct {

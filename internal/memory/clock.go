@@ -15,6 +15,10 @@ type Clock interface {
 // latestTime leaves room for the longest window below algo.MaxTime.
 var latestTime = algo.MaxTime - 2*algo.MaxWindow.Microseconds()
 
+// A fake clock that starts at the zero time would stand still before the Unix epoch, so
+// readings up to zeroClockEnd are moved into range.
+var zeroClockEnd = time.Time{}.AddDate(90, 0, 0)
+
 // timeline gives microseconds since the Unix epoch, and never moves backwards.
 type timeline struct {
 	// anchor ties the monotonic clock to wall time: time.Since reads one clock
@@ -43,7 +47,11 @@ func (t *timeline) system() int64 {
 }
 
 func (t *timeline) replaced() int64 {
-	now := min(t.clock.Now().UnixMicro(), latestTime)
+	reading := t.clock.Now()
+	if reading.Before(zeroClockEnd) {
+		reading = reading.UTC().AddDate(2000, 0, 0) // the calendar repeats every 400 years
+	}
+	now := min(reading.UnixMicro(), latestTime)
 	for {
 		latest := t.latest.Load()
 		if now <= latest || t.latest.CompareAndSwap(latest, now) {

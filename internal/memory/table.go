@@ -70,7 +70,8 @@ func (s *shards) index(hash uint64) uint64 { return hash >> 1 >> (s.shift & 63) 
 func newTable(s *Store, spec store.Spec) *table {
 	t := &table{store: s, name: spec.Name, kind: spec.Rule.Kind, numbers: map[algo.Rule]uint16{}}
 	t.rules.Store(new([]*algo.Rule))
-	t.shards.Store(newShards(1))
+	t.maxBytes.Store(cmp.Or(spec.MaxBytes, store.DefaultMaxBytes))
+	t.shards.Store(newShards(shardCount(t.maxBytes.Load())))
 	return t
 }
 
