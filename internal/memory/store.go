@@ -10,6 +10,7 @@ package memory
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -107,7 +108,9 @@ func (s *Store) Run(_ context.Context, ops []store.Op) (store.Outcome, error) {
 	outcome, durable, err := b.run(ops)
 	batches.Put(b)
 	if durable && s.sync != nil {
-		err = s.sync()
+		if err := s.sync(); err != nil {
+			return outcome, fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		}
 	}
 	return outcome, err
 }

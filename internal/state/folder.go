@@ -126,10 +126,8 @@ func (f *Folder) AdminToken() string { return f.adminToken }
 func (f *Folder) Close() error {
 	f.stop()
 	f.saving.Wait()
-	return errors.Join(f.save(), f.lock.Unlock())
+	return errors.Join(f.durable.close(), f.counts.close(), f.lock.Unlock())
 }
-
-func (f *Folder) save() error { return errors.Join(f.durable.save(), f.counts.save()) }
 
 func (f *Folder) saveRegularly(running context.Context) {
 	ticker := time.NewTicker(saveEvery)
@@ -141,7 +139,7 @@ func (f *Folder) saveRegularly(running context.Context) {
 			return
 		case <-ticker.C:
 		}
-		err := f.save()
+		err := errors.Join(f.durable.save(), f.counts.save())
 		switch {
 		case err != nil && !failing:
 			f.logger.Error("the counts cannot be saved, so a restart would forget them; still trying", "error", err)

@@ -27,8 +27,8 @@ type snapshot struct {
 	path    string
 	durable bool
 
-	mu     sync.Mutex
-	failed bool
+	mu             sync.Mutex
+	failed, closed bool
 }
 
 func (s *snapshot) place(folder *Folder, name string, durable bool) {
@@ -42,6 +42,9 @@ func (s *snapshot) save() error {
 	if !s.failed && !s.folder.store.Changed(s.durable) {
 		return nil
 	}
+	if s.closed {
+		return errors.New("the state folder is closed")
+	}
 	err := replace(s.path, func(file io.Writer) error {
 		sum := crc32.NewIEEE()
 		w := io.MultiWriter(file, sum)
@@ -49,6 +52,15 @@ func (s *snapshot) save() error {
 		return errors.Join(err, s.folder.store.Save(w, s.durable), binary.Write(file, binary.BigEndian, sum.Sum32()))
 	})
 	s.failed = err != nil
+	return err
+}
+
+// close saves for the last time: the folder may soon have another owner.
+func (s *snapshot) close() error {
+	err := s.save()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
 	return err
 }
 

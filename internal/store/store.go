@@ -64,7 +64,7 @@ type Spec struct {
 	// otherwise allow everything.
 	NeverLift bool
 	// Durable makes a change wait for the state folder, where there is one, and
-	// fail with ErrUnavailable in an outage of a shared store.
+	// fail with ErrUnavailable if it cannot be saved, or in an outage of a shared store.
 	Durable bool
 }
 
