@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Each credential is one line of text, so that an operator can read it or supply it.
@@ -28,6 +31,7 @@ func readCredential(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // bad bytes fail the pattern
 	if value := strings.TrimSpace(string(text)); credentialPattern.MatchString(value) {
 		return value, nil
 	}

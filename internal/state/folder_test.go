@@ -3,16 +3,22 @@ package state
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"flag"
 	"hash/crc32"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
@@ -195,11 +201,55 @@ func TestAFailedSaveIsReportedAndTriedAgain(t *testing.T) {
 		obstacle := filepath.Join(s.dir, "durable.new")
 		check(t, os.Mkdir(obstacle, 0o700))
 		revoke := []store.Op{{Limit: s.revocations(), Key: "k", Verb: store.Put, Value: "yes", TTL: time.Hour}}
-		if _, err := store.Apply(t.Context(), revoke); err == nil {
-			t.Fatal("a revocation was acknowledged without being saved")
+		if _, err := store.Apply(t.Context(), revoke); !errors.Is(err, store.ErrUnavailable) {
+			t.Fatalf("a revocation that was not saved ended with %v", err)
 		}
 		check(t, os.Remove(obstacle))
 		time.Sleep(5 * time.Second)
 		start(t, copyOf(t, s.dir)).requireHeld(7)
 	})
+}
+
+func TestAClosedFolderIsNotWrittenTo(t *testing.T) {
+	old := start(t, t.TempDir())
+	check(t, old.Close())
+	late := []store.Op{{Limit: old.revocations(), Key: "k", Verb: store.Put, Value: "yes", TTL: time.Hour}}
+	_, err := store.Apply(t.Context(), late)
+	if _, statErr := os.Stat(old.durable.path); !errors.Is(err, store.ErrUnavailable) || statErr == nil {
+		t.Fatalf("a late revocation ended with %v, and its file with %v", err, statErr)
+	}
+}
+
+func TestARevocationDuringASaveIsOnDiskWhenAcknowledged(t *testing.T) {
+	s := start(t, t.TempDir())
+	var callers sync.WaitGroup
+	for caller := range 4 {
+		callers.Go(func() {
+			for i := range 8 {
+				key := strconv.Itoa(100*caller + i)
+				s.Do(store.Op{Limit: s.revocations(), Key: key, Verb: store.Put, Value: "yes", TTL: time.Hour})
+				killed := t.TempDir()
+				for _, name := range []string{secretFile, "durable"} {
+					file, err := os.ReadFile(filepath.Join(s.dir, name))
+					check(t, errors.Join(err, os.WriteFile(filepath.Join(killed, name), file, 0o600)))
+				}
+				if next := start(t, killed); next.Do(store.Op{Limit: next.revocations(), Key: key, Verb: store.Get}).Found != "yes" {
+					t.Errorf("revocation %s was lost", key)
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestACredentialSavedOnWindowsReadsTheSame(t *testing.T) {
+	token := strings.Repeat("token", 8)
+	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		dir := t.TempDir()
+		file, err := saved.NewEncoder().Bytes([]byte(token + "\r\n"))
+		check(t, errors.Join(err, os.WriteFile(filepath.Join(dir, adminTokenFile), file, 0o600)))
+		if s := start(t, dir); s.AdminToken() != token {
+			t.Errorf("%v: %s", saved, &s.log)
+		}
+	}
 }
