@@ -50,9 +50,10 @@ func WithClock(clock Clock) Option {
 }
 
 // WithMemoryCap bounds the memory that the limiter grows into. The default, 128 MiB,
-// holds about four million keys; the least is 64 KiB. At the cap, expired keys go
-// first, then the least used. A key that is being refused is never forgotten: when
-// only those are left, a new key gets [ErrFull].
+// holds about four million keys, or fewer sliding logs of several hits; the least is
+// 64 KiB. At the cap, expired keys go first, then the least used. A key with nothing
+// left is never forgotten: when only those remain, a new key gets [ErrFull].
+// Limiters that share their counts share a cap, which is that of the latest [New].
 func WithMemoryCap(bytes int64) Option {
 	return func(to *settings) { to.spec.MaxBytes = bytes }
 }

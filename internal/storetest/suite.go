@@ -26,6 +26,7 @@ func Run(t *testing.T, open Opener) {
 		"records":                           records,
 		"a swap gates its batch":            swapGates,
 		"no window holds more than a limit": neverMoreThanLimit,
+		"refunds keep a bucket to its rate": refundsKeepTheRate,
 	} {
 		t.Run(name, func(t *testing.T) { test(NewWorld(t, open)) })
 	}
