@@ -2,6 +2,7 @@ package memory
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 
@@ -35,6 +36,9 @@ func (b *batch) run(ops []store.Op) (outcome store.Outcome, durable bool, err er
 	}
 	b.lockShards()
 	defer b.unlockShards()
+	if len(b.held) < len(b.steps) && b.collides() {
+		return outcome, false, errCollision
+	}
 
 	for {
 		outcome = b.judge()
@@ -78,6 +82,21 @@ func (b *batch) lockShards() {
 		}
 		b.unlockShards()
 	}
+}
+
+var errCollision = errors.New("two keys of one decision have the same hash: decide them separately")
+
+// collides reports whether two steps have one entry, whose lock the second would wait for
+// for ever. Chance never brings that about, but the hash is not proof against crafted pairs.
+func (b *batch) collides() bool {
+	for i := range b.steps {
+		for j := range i {
+			if b.steps[i].hash == b.steps[j].hash && b.steps[i].table == b.steps[j].table {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (b *batch) resharded() bool {

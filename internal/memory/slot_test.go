@@ -55,3 +55,15 @@ func TestAStalledDecisionNeverLandsOnAnotherKey(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysWithOneHashDoNotHangABatch(t *testing.T) {
+	limit, h := bindFixed(t, nil)
+	op := store.Op{Limit: limit, Key: "k", Cost: 1}
+	if _, err := store.Apply(t.Context(), []store.Op{op}); err != nil {
+		t.Fatal(err)
+	}
+	// Apply folds equal keys, so to Run these are two keys that collide.
+	if _, err := h.table.store.Run(t.Context(), []store.Op{op, op}); !errors.Is(err, errCollision) {
+		t.Fatal(err)
+	}
+}
