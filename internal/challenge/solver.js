@@ -92,7 +92,7 @@
     const progress = /** @type {HTMLProgressElement} */ (form.querySelector("progress"));
     const status = /** @type {HTMLElement} */ (form.querySelector("[role=status]"));
     const slice = 50_000;
-    const timeToRead = 1500;
+    const timeToRead = 1200;
     for (let start = 0; start <= puzzle.maxNumber; start += slice) {
       progress.value = start / puzzle.maxNumber;
       // Lets the page draw. A message, unlike a timer, is not slowed in a hidden tab.

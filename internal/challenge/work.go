@@ -20,7 +20,7 @@ const proofOfWork = "altcha"
 // solver.js relies on.
 const (
 	minWork     = 1_000
-	defaultWork = 2_000_000
+	defaultWork = 4_000_000
 	maxWork     = 100_000_000
 )
 
