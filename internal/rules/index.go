@@ -150,7 +150,18 @@ func (x *index) find(hits []hit, r *Request) []hit {
 	for _, other := range path.others {
 		hits = x.findReading(hits, r, other)
 	}
-	return hits
+	return x.findUnsplit(hits, r, path)
+}
+
+// findUnsplit appends the wildcard patterns that an unsplit reading meets. Any other
+// pattern that it meets, a normal reading meets too.
+func (x *index) findUnsplit(hits []hit, r *Request, path *readings) []hit {
+	from := len(hits)
+	for _, reading := range path.unsplit {
+		hits = x.findReading(hits, r, reading)
+	}
+	kept := slices.DeleteFunc(hits[from:], func(h hit) bool { return !slices.Contains(h.segments, "*") })
+	return hits[:from+len(kept)]
 }
 
 const maxHostLength = 254

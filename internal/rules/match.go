@@ -61,7 +61,7 @@ func (p *pattern) isLiteral(r *Request) bool {
 		}
 		var segment string
 		segment, rest = nextSegment(rest)
-		if want == "*" && (segment == "" || !isPlain("/"+segment)) || want != "*" && segment != want && segment != p.escaped[i] {
+		if want == "*" && !isOneSegment(segment) || want != "*" && segment != want && segment != p.escaped[i] {
 			return false
 		}
 	}

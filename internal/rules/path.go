@@ -13,6 +13,9 @@ import (
 type readings struct {
 	main   string   // with every step taken
 	others []string // with some steps left out, where that makes a difference
+	// unsplit are not normal: their segments may be empty, or hold a backslash, a semicolon
+	// or an encoded slash. A wildcard can stand for such a segment.
+	unsplit []string
 
 	dotted   bool // some server sees a dot segment
 	climbs   bool // and for some, one leads above the root
@@ -50,6 +53,32 @@ func readPath(path string) (r readings) {
 	if isPlain(path) {
 		return readings{main: foldCase(trimSlash(path))}
 	}
+	forms := r.follow(path)
+	unsplit := slices.Clone(forms)
+	if kept := keepSlashesEncoded.Replace(path); kept != path {
+		unsplit = append(unsplit, r.follow(kept)...)
+	}
+	if r.tooMixed {
+		return readings{main: "/", dotted: true, tooMixed: true}
+	}
+	for i, form := range forms {
+		forms[i] = foldCase(trimSlash(mergeSlashes(cutParameters(turnBackslashes(form)))))
+	}
+	forms = distinct(forms)
+	r.main, r.others = forms[0], forms[1:]
+	for _, form := range unsplit {
+		if form = foldCase(trimSlash(form)); !slices.Contains(forms, form) && !slices.Contains(r.unsplit, form) {
+			r.unsplit = append(r.unsplit, form)
+		}
+	}
+	return r
+}
+
+// keepSlashesEncoded makes decoding do what it does in a server that splits the path first.
+var keepSlashesEncoded = strings.NewReplacer("%2F", "%252F", "%2f", "%252F")
+
+// follow returns what each choice of steps makes of a path, starting with all of them.
+func (r *readings) follow(path string) []string {
 	forms := append(make([]string, 0, 4), path)
 	for _, step := range steps {
 		for i, form := range forms {
@@ -65,15 +94,11 @@ func readPath(path string) (r readings) {
 			}
 		}
 		if forms = distinct(forms); len(forms) > maxReadings || (len(forms)-1)*len(path) > maxReadingBytes {
-			return readings{main: "/", dotted: true, tooMixed: true}
+			r.tooMixed = true
+			return nil
 		}
 	}
-	for i, form := range forms {
-		forms[i] = foldCase(trimSlash(mergeSlashes(cutParameters(turnBackslashes(form)))))
-	}
-	forms = distinct(forms)
-	r.main, r.others = forms[0], append([]string(nil), forms[1:]...)
-	return r
+	return forms
 }
 
 // distinct drops repeats in place, and keeps the order.
@@ -100,6 +125,12 @@ func isPlain(path string) bool {
 		}
 	}
 	return true
+}
+
+// isOneSegment reports whether every server takes a segment, as it was sent, for one name.
+func isOneSegment(segment string) bool {
+	name := fields.Unescape(segment)
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, `/\;#%`)
 }
 
 func trimSlash(path string) string {

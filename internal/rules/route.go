@@ -35,6 +35,9 @@ func (t *Ticket) Route() (Routing, error) {
 	if path.tooMixed {
 		return Routing{}, errAmbiguousPath
 	}
+	if path.unsplit != nil {
+		best = t.addUnsplit(path, best)
+	}
 	if best.pattern == nil {
 		return Routing{}, ErrNoRoute
 	}
@@ -45,6 +48,21 @@ func (t *Ticket) Route() (Routing, error) {
 	}
 	t.RouteName = t.engine.routeNames[best.id]
 	return routing, nil
+}
+
+// addUnsplit notes the routes whose wildcard stands for an odd segment, as /repos/*/tags does
+// in /repos/a%2Fb/tags. One is chosen if it beats best, and the path has no other doubt in it.
+func (t *Ticket) addUnsplit(path *readings, best hit) hit {
+	from := len(t.hits)
+	t.hits = t.engine.routes.findUnsplit(t.hits, &t.Request, path)
+	found := t.bestRoute(t.hits[from:])
+	switch {
+	case found.pattern == nil, path.dotted, strings.Contains(t.Path, "//"), t.engine.settings.Routes[found.id].StripPrefix:
+		return best
+	case best.pattern == nil:
+		return found
+	}
+	return t.bestRoute([]hit{best, found})
 }
 
 // bestRoute lets a .suffix choose a route only when nothing else does, so that
