@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/rules/fields"
 )
 
 // index finds the matches that a request meets, in time that does not grow with their number.
@@ -214,8 +215,8 @@ func (b *branch) gather(hits []hit, r *Request, atEnd, bySuffix bool) []hit {
 	for _, table := range b.byHeader {
 		// Repeated lines would repeat their hits, so each table's patterns are taken once a value.
 		var taken [][]*pattern
-		for _, value := range r.header(table.name) {
-			patterns := table.patterns[foldCase(value)]
+		for _, line := range r.appendHeader(make([]fields.Field, 0, 2), table.name) {
+			patterns := table.patterns[foldCase(line.Value)]
 			if patterns != nil && !slices.ContainsFunc(taken, func(t []*pattern) bool { return &t[0] == &patterns[0] }) {
 				hits, taken = appendMet(hits, patterns, r, atEnd, bySuffix), append(taken, patterns)
 			}
@@ -226,7 +227,7 @@ func (b *branch) gather(hits []hit, r *Request, atEnd, bySuffix bool) []hit {
 
 func appendMet(hits []hit, patterns []*pattern, r *Request, atEnd, bySuffix bool) []hit {
 	for _, p := range patterns {
-		if (atEnd || !p.Exact) && (p.Methods == nil && p.Headers == nil || p.accepts(r, strings.EqualFold)) {
+		if (atEnd || !p.Exact) && (p.Methods == nil && p.Headers == nil || p.accepts(r)) {
 			hits = append(hits, hit{p, bySuffix})
 		}
 	}

@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/rules/fields"
@@ -16,7 +15,7 @@ const maxKeys = 16
 var globalKey = web.Key(config.KeyGlobal.String(), "")
 
 // findKeys leaves in t.keys the keys that l counts the request under: one, or one for
-// each repeated cookie. A part that the request lacks is replaced by its address.
+// each value that an application may see. A part that the request lacks is replaced by its address.
 func (t *Ticket) findKeys(l *Limit) (byAddress bool, err error) {
 	t.keys = t.keys[:0]
 	if len(l.Key) == 1 {
@@ -48,104 +47,93 @@ func (t *Ticket) buildKeys(l *Limit, parts config.Key, key []byte) (byAddress bo
 		return false, nil
 	}
 	part := parts[0]
-	values, err := t.values(make([]string, 0, 2), l, part)
+	values, lacking, err := t.values(make([]string, 0, 2), l, part)
 	if err != nil {
 		return false, err
 	}
-	if len(values) == 0 {
-		_, err = t.buildKeys(l, parts[1:], web.AppendAddressKey(key, t.Addr, l.ipv6Prefix))
-		return true, err
+	if lacking {
+		if _, err = t.buildKeys(l, parts[1:], web.AppendAddressKey(key, t.Addr, l.ipv6Prefix)); err != nil || t.AuthFailed {
+			return true, err
+		}
 	}
 	for _, value := range values {
-		if len(t.keys) == maxKeys {
+		if len(t.keys) >= maxKeys {
 			return false, errTooManyCookies
 		}
-		if byAddress, err = t.buildKeys(l, parts[1:], l.appendPart(key, part.Kind, value)); err != nil {
+		if byAddress, err = t.buildKeys(l, parts[1:], l.appendPart(key, part, value)); err != nil {
 			return false, err
 		}
 	}
-	return byAddress, nil
+	return byAddress || lacking, nil
 }
 
 const errTooManyCookies = BadRequest("The request repeats a cookie too many times.")
 
-// values appends what the request has for one part: nothing, one value, or several cookies.
-func (t *Ticket) values(values []string, l *Limit, part config.KeyPart) (_ []string, err error) {
-	var value string
-	switch part.Kind {
-	case config.KeyCookie:
-		return appendCookies(values, t.Header["Cookie"], part.Name)
-	case config.KeyUser:
-		value = t.User
-	case config.KeyPath:
-		value = t.readings().main
-	case config.KeyHeader:
-		for i, line := range t.header(part.Name) {
-			if i > 0 && l.fold(line) != value {
-				return nil, twoValues(part)
-			}
-			value = l.fold(line)
+// values appends what an application may take for one part. With lacking, it may also find nothing:
+// a name that is only like the wanted one must buy no fresh allowance where it is ignored.
+func (t *Ticket) values(values []string, l *Limit, part config.KeyPart) (_ []string, lacking bool, err error) {
+	found, err := t.find(make([]fields.Field, 0, 2), part)
+	lacking = true
+	for _, field := range found {
+		value := l.fold(part, field.Value)
+		if part.Kind != config.KeyCookie && value != l.fold(part, found[0].Value) {
+			return nil, false, BadRequest(fmt.Sprintf("The request has two different values for %s.", part))
 		}
-	case config.KeyQuery, config.KeyField:
-		value, err = t.field(l, part)
-	case config.KeyIP, config.KeyGlobal, config.KeyGiven:
-	}
-	if value != "" {
-		values = append(values, value)
-	}
-	return values, err
-}
-
-func twoValues(part config.KeyPart) error {
-	return BadRequest(fmt.Sprintf("The request has two different values for %s.", part))
-}
-
-// field looks in the query for either kind, since many frameworks merge it with the body.
-func (t *Ticket) field(l *Limit, part config.KeyPart) (value string, err error) {
-	var found []fields.Field
-	if part.Kind == config.KeyField && t.Body != nil {
-		if t.body == nil && t.bodyErr == nil {
-			t.body, t.bodyErr = fields.Read(t.Header, t.Body, t.engine.settings.Server.MaxInspectedBody)
-		}
-		if t.bodyErr != nil {
-			return "", t.bodyErr
-		}
-		if found, err = t.body.Find(part.Name); err != nil {
-			return "", fmt.Errorf("for %s, %w", part, err)
-		}
-	}
-	if found, err = fields.AppendQuery(found, t.Query, part.Name); err != nil {
-		return "", fmt.Errorf("for %s, %w", part, err)
-	}
-	exact := false
-	for i, field := range found {
-		if i > 0 && l.fold(field.Value) != value {
-			return "", twoValues(part)
-		}
-		value, exact = l.fold(field.Value), exact || field.Exact
-	}
-	// An application may ignore a look-alike in the query, which must not buy a fresh allowance.
-	if !exact && part.Kind == config.KeyQuery {
-		return "", nil
-	}
-	return value, nil
-}
-
-// appendCookies reads values as applications do, without quotes or escapes.
-func appendCookies(values, lines []string, wanted string) ([]string, error) {
-	for _, line := range lines {
-		for cookie := range strings.SplitSeq(line, ";") {
-			name, value, _ := strings.Cut(cookie, "=")
-			if strings.TrimSpace(name) != wanted {
-				continue
-			}
-			if value = fields.Unescape(strings.Trim(value, "\" \t")); value != "" && !slices.Contains(values, value) {
+		// Decoders of bodies commonly ignore case, so clients do send look-alikes there.
+		lacking = lacking && (value == "" || !field.Exact && part.Kind != config.KeyField)
+		for _, value := range [...]string{value, l.fold(part, field.Short)} {
+			if value != "" && !slices.Contains(values, value) {
 				values = append(values, value)
 			}
-			if len(values) > maxKeys {
-				return nil, errTooManyCookies
-			}
+		}
+		if len(values) > maxKeys {
+			return nil, false, errTooManyCookies
 		}
 	}
-	return values, nil
+	return values, lacking, err
+}
+
+// find appends each place where the request has a part.
+func (t *Ticket) find(found []fields.Field, part config.KeyPart) (_ []fields.Field, err error) {
+	switch part.Kind {
+	case config.KeyUser:
+		found = append(found, fields.Field{Value: t.User, Exact: true})
+	case config.KeyPath:
+		if t.readings().tooMixed {
+			return nil, errAmbiguousPath
+		}
+		found = append(found, fields.Field{Value: t.path.main, Exact: true})
+	case config.KeyHeader:
+		found = t.appendHeader(found, part.Name)
+	case config.KeyCookie:
+		found = fields.AppendCookies(found, t.Header, part.Name)
+	case config.KeyField:
+		if found, err = t.findInBody(part); err != nil {
+			return nil, err
+		}
+		fallthrough // many frameworks merge the query with the body
+	case config.KeyQuery:
+		if found, err = fields.AppendQuery(found, t.Query, part.Name); err != nil {
+			return nil, fmt.Errorf("for %s, %w", part, err)
+		}
+	case config.KeyIP, config.KeyGlobal, config.KeyGiven:
+	}
+	return found, nil
+}
+
+func (t *Ticket) findInBody(part config.KeyPart) ([]fields.Field, error) {
+	if t.Body == nil {
+		return nil, nil
+	}
+	if t.body == nil && t.bodyErr == nil {
+		t.body, t.bodyErr = fields.Read(t.Header, t.Body, t.engine.settings.Server.MaxInspectedBody)
+	}
+	if t.bodyErr != nil {
+		return nil, t.bodyErr
+	}
+	found, err := t.body.Find(part.Name)
+	if err != nil {
+		return nil, fmt.Errorf("for %s, %w", part, err)
+	}
+	return found, nil
 }

@@ -86,7 +86,7 @@ func (l *Limit) Verb() store.Verb {
 // between for a list, and anything for global.
 func (l *Limit) StoredKey(text string) (string, error) {
 	if l.Key[0].Kind == config.KeyGiven {
-		return l.fold(text), nil
+		return l.fold(l.Key[0], text), nil
 	}
 	values, err := l.Key.Split(text)
 	if err != nil {
@@ -98,9 +98,9 @@ func (l *Limit) StoredKey(text string) (string, error) {
 		case config.KeyIP:
 			key = web.AppendAddressKey(key, netip.MustParseAddr(value), l.ipv6Prefix) // Split has parsed it
 		case config.KeyPath:
-			key = l.appendPart(key, part.Kind, readPath(value).main)
+			key = l.appendPart(key, part, readPath(value).main)
 		default:
-			key = l.appendPart(key, part.Kind, value)
+			key = l.appendPart(key, part, value)
 		}
 	}
 	return string(key), nil
@@ -115,14 +115,21 @@ func (l *Limit) AddressKey(addr netip.Addr) string {
 	return string(key)
 }
 
-func (l *Limit) appendPart(key []byte, kind config.KeyKind, value string) []byte {
-	if kind == config.KeyGlobal {
+func (l *Limit) appendPart(key []byte, part config.KeyPart, value string) []byte {
+	if part.Kind == config.KeyGlobal {
 		value = ""
 	}
-	return web.AppendKey(key, kind.String(), l.fold(value))
+	return web.AppendKey(key, part.Kind.String(), l.fold(part, value))
 }
 
-func (l *Limit) fold(value string) string {
+// fold gives one spelling to the values that mean the same.
+func (l *Limit) fold(part config.KeyPart, value string) string {
+	if part == (config.KeyPart{Kind: config.KeyHeader, Name: "Authorization"}) {
+		// Its scheme may be in any case, with any amount of space after it.
+		if end := strings.IndexAny(value, " \t"); end >= 0 {
+			value = strings.ToLower(value[:end]) + " " + strings.TrimSpace(value[end:])
+		}
+	}
 	if l.IgnoreCase {
 		return foldCase(strings.TrimSpace(value))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/rules/fields"
 	"github.com/weir/weir/internal/web"
 )
 
@@ -33,24 +34,42 @@ func (m *Matcher) Literal(r *Request) bool {
 		(!m.index.readsPaths || !r.readings().dotted && !r.readings().tooMixed)
 }
 
-// accepts tests the method and the headers. A match for GET takes HEAD too.
-func (p *pattern) accepts(r *Request, equal func(a, b string) bool) bool {
-	if p.Methods != nil && !slices.ContainsFunc(p.Methods, func(method string) bool {
-		return equal(method, r.Method) || method == http.MethodGet && equal(http.MethodHead, r.Method)
-	}) {
-		return false
-	}
+// takes reports whether the pattern covers a method. One for GET takes HEAD too.
+func (p *pattern) takes(method string, equal func(a, b string) bool) bool {
+	return p.Methods == nil || slices.ContainsFunc(p.Methods, func(own string) bool {
+		return equal(own, method) || own == http.MethodGet && equal(http.MethodHead, method)
+	})
+}
+
+// accepts reports whether some server would find the pattern's method and headers in a request.
+func (p *pattern) accepts(r *Request) bool {
+	taken := p.takes(r.Method, strings.EqualFold) ||
+		slices.ContainsFunc(r.overrides(), func(method fields.Field) bool { return p.takes(method.Value, strings.EqualFold) })
+	return taken && p.findsHeaders(r, false)
+}
+
+// acceptsLiterally reports whether every server would.
+func (p *pattern) acceptsLiterally(r *Request) bool {
+	overridden := p.Methods != nil &&
+		slices.ContainsFunc(r.overrides(), func(method fields.Field) bool { return !p.takes(method.Value, strings.EqualFold) })
+	return !overridden && p.takes(r.Method, same) && p.findsHeaders(r, true)
+}
+
+func same(a, b string) bool { return a == b }
+
+func (p *pattern) findsHeaders(r *Request, literally bool) bool {
 	for _, want := range p.Headers {
-		if !slices.ContainsFunc(r.header(want.Name), func(line string) bool {
-			return want.Values == nil || slices.ContainsFunc(want.Values, func(value string) bool { return equal(value, line) })
+		if !slices.ContainsFunc(r.appendHeader(make([]fields.Field, 0, 2), want.Name), func(line fields.Field) bool {
+			if literally {
+				return line.Exact && (want.Values == nil || slices.Contains(want.Values, line.Value))
+			}
+			return want.Values == nil || slices.ContainsFunc(want.Values, func(value string) bool { return strings.EqualFold(value, line.Value) })
 		}) {
 			return false
 		}
 	}
 	return true
 }
-
-func same(a, b string) bool { return a == b }
 
 // isLiteral reports whether a request that meets the pattern also spells it the same way.
 func (p *pattern) isLiteral(r *Request) bool {
@@ -68,7 +87,7 @@ func (p *pattern) isLiteral(r *Request) bool {
 	if p.Exact && rest != "" && rest != "/" {
 		return false
 	}
-	return p.Methods == nil && p.Headers == nil || p.accepts(r, same)
+	return p.Methods == nil && p.Headers == nil || p.acceptsLiterally(r)
 }
 
 // exemptions frees the requests that meet any one of them.

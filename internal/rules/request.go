@@ -31,7 +31,9 @@ type Request struct {
 	// AuthFailed narrows the limits to those that count this request under its address.
 	AuthFailed bool
 
-	path readings
+	path           readings
+	overriding     []fields.Field
+	overridesKnown bool
 }
 
 func (r *Request) readings() *readings {
@@ -52,11 +54,23 @@ func (r *Request) hostname() string {
 	return strings.ToLower(strings.TrimSuffix(host, "."))
 }
 
-func (r *Request) header(name string) []string {
+func (r *Request) appendHeader(found []fields.Field, name string) []fields.Field {
 	if name == "Host" {
-		return []string{r.hostname()}
+		return append(found, fields.Field{Value: r.hostname(), Exact: true})
 	}
-	return r.Header[name]
+	return fields.AppendHeader(found, r.Header, name)
+}
+
+// overrides returns the methods that a POST asks to be taken for, as many frameworks let it.
+func (r *Request) overrides() []fields.Field {
+	if !r.overridesKnown && strings.EqualFold(r.Method, http.MethodPost) {
+		r.overridesKnown = true
+		r.overriding, _ = fields.AppendQuery(nil, r.Query, "_method") // a list there is no method
+		for _, name := range [...]string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
+			r.overriding = fields.AppendHeader(r.overriding, r.Header, name)
+		}
+	}
+	return r.overriding
 }
 
 // BadRequest is a request that cannot be judged. Its text is for the client, and

@@ -55,3 +55,45 @@ func (r *rig) routed(request Request) string {
 	}
 	return routing.Route.Upstream.Hostname() + strings.Repeat(" key", int(routing.Auth))
 }
+
+func TestAnOverriddenMethodMeetsTheRulesOfBoth(t *testing.T) {
+	r := newRig(t, `
+routes:
+  - {upstream: "root:1"}
+  - {upstream: "deletes:1", path: /a, method: DELETE, auth: api-key}
+  - {upstream: "private:1", path: /b, auth: api-key}
+  - {upstream: "posts:1", path: /b, method: POST}
+exempt: {path: /free, method: POST}
+limits: [{name: deletes, rate: 1/s, match: {method: DELETE}}]`)
+	for _, c := range []struct {
+		request Request
+		route   string
+		limited bool
+	}{
+		{request("POST /a"), "root", false},
+		{request("POST /a", "X-HTTP-Method-Override: delete"), "root key", true},
+		{request("POST /a?_method=DELETE"), "root key", true},
+		{request("GET /a?_method=DELETE"), "root", false},
+		{request("POST /b?_method=post"), "posts", false},
+		{request("POST /b", "X_Method_Override: PUT"), "posts key", false},
+		{request("POST /free?_method=DELETE"), "root", true},
+	} {
+		if route, steps := r.routed(c.request), r.planned(c.request); route != c.route || (steps != "") != c.limited {
+			t.Errorf("%+v: got route %q and limits %q", c.request, route, steps)
+		}
+	}
+}
+
+func TestALookAlikeHeaderMeetsALimitButNoExemption(t *testing.T) {
+	r := newRig(t, "exempt: {header: X-Staff}\nlimits: [{name: l, rate: 1/s, match: {header: {X-Plan: free}}}]")
+	r.want(request("/", "X_Plan: free", "X_Staff: 1"), 200, 429)
+	r.want(request("/", "X_Plan: free", "X-Staff: 1"), 200)
+}
+
+func TestAFailedAuthenticationSpendsNobodyElsesKey(t *testing.T) {
+	failed := request("/?Q=alice")
+	failed.AuthFailed = true
+	if got := newRig(t, "limits: [{name: l, rate: 1/s, key: 'query:q'}]").planned(failed); got != "l=ip:192.0.2.1" {
+		t.Errorf("got %q", got)
+	}
+}

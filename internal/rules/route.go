@@ -71,6 +71,7 @@ func (t *Ticket) bestRoute(hits []hit) (best hit) {
 	for _, h := range hits {
 		switch {
 		case h.bySuffix && t.engine.settings.Routes[h.id].StripPrefix:
+		case t.overriding != nil && !h.takes(t.Method, strings.EqualFold): // an override can ask for auth, but chooses no route
 		case best.pattern == nil, best.bySuffix && !h.bySuffix:
 			best = h
 		case best.bySuffix == h.bySuffix && (h.rank > best.rank || h.rank == best.rank && h.id < best.id):

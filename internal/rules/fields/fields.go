@@ -1,6 +1,6 @@
-// Package fields finds a named field in a query string or in a form, multipart or JSON
-// body. It reports every value that some application might take for that field, so that
-// a client cannot show Weir one value and the application another.
+// Package fields finds a named field in headers, cookies, a query string, or a form,
+// multipart or JSON body. It reports every value that some application might take for that
+// field, so that a client cannot show Weir one value and the application another.
 package fields
 
 import (
@@ -25,6 +25,8 @@ var (
 // Field is one place where a name occurs.
 type Field struct {
 	Value string
+	// Short, if it is not empty, is the Value for older parsers, which end it at a bare semicolon.
+	Short string
 	// Exact is false where the name is only like the one asked for: in another case,
 	// or spelled as some frameworks would take for it.
 	Exact bool
@@ -101,6 +103,8 @@ func parse(header http.Header, data string) (*Body, error) {
 	// Many applications decode JSON without a look at the type, so any body may be JSON.
 	b.json = startsWithObject(data)
 	switch {
+	case !b.json && strings.HasPrefix(trimJSON(data), "{"): // a lenient decoder might still take it
+		return nil, unreadable("it is malformed JSON")
 	case kind == "application/x-www-form-urlencoded":
 		b.form = true
 	case kind == "multipart/form-data" && params["boundary"] != "":

@@ -48,6 +48,7 @@ func TestEveryValueThatAnAppMightTake(t *testing.T) {
 		{"text/plain", `{"user":"a"}`, "user", "a"},
 		{"", `{"user":true}`, "user", "#true"},
 		{partsType, parts("name=\"f\"; filename=\"x\"\r\n\r\nuser=no", "name=\"user\"\r\n\r\nböb", "name=User\r\n\r\nb"), "user", "böb,~b"},
+		{partsType, parts(`name="us\er"` + "\r\n\r\na"), "user", "~a"},
 	} {
 		found, err := find(c.kind, c.data, c.name)
 		var got []string
@@ -77,6 +78,7 @@ func TestWhatCannotBeReadOneWayIsRefused(t *testing.T) {
 		{"a/b;;=", `{}`, ErrUnreadable},
 		{formType + "; charset=utf-7", "user=a", ErrUnreadable},
 		{formType, "user[]=a", ErrNotText},
+		{formType, `{"user":"a","n":NaN,"x":"&user=b&"}`, ErrUnreadable},
 		{formType, strings.Repeat("a", 1<<20+1), ErrTooLarge},
 		{jsonType, `{"user":"a"}{"user":"b"}`, ErrUnreadable},
 		{jsonType, `[{"user":"a"}]`, ErrUnreadable},
@@ -128,7 +130,7 @@ func FuzzFind(f *testing.F) {
 		found, err := find(formType, data, "user")
 		standard, _ := url.ParseQuery(data)
 		for _, value := range standard["user"] {
-			if err == nil && !slices.Contains(found, Field{Value: value, Exact: true}) {
+			if err == nil && !slices.ContainsFunc(found, func(f Field) bool { return f.Value == value && f.Exact }) {
 				t.Fatalf("%q is not among %v", value, found)
 			}
 		}

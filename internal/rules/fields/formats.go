@@ -29,7 +29,7 @@ func flatten(name string) string {
 		switch r {
 		case '.', ' ', '[':
 			return '_'
-		case ']':
+		case ']', '\\': // some parsers take a backslash in a part's name for an escape
 			return -1
 		}
 		return r
@@ -72,7 +72,11 @@ func AppendQuery(found []Field, query, name string) ([]Field, error) {
 			case indexed:
 				return nil, ErrNotText
 			case alike, verbatim:
-				found = append(found, Field{Value: unescapeForm(value), Exact: like == verbatim && len(text) == len(pair)})
+				field := Field{Value: unescapeForm(value), Exact: like == verbatim && len(text) == len(pair)}
+				if short, _, cut := strings.Cut(value, ";"); cut {
+					field.Short = unescapeForm(short)
+				}
+				found = append(found, field)
 			case unlike:
 			}
 			_, rest, more = strings.Cut(rest, ";")
