@@ -54,9 +54,9 @@ func readPath(path string) (r readings) {
 		return readings{main: foldCase(trimSlash(path))}
 	}
 	forms := r.follow(path)
-	unsplit := slices.Clone(forms)
-	if kept := keepSlashesEncoded.Replace(path); kept != path {
-		unsplit = append(unsplit, r.follow(kept)...)
+	unsplit := append(make([]string, 0, 8), forms...)
+	if strings.Contains(path, "%2F") || strings.Contains(path, "%2f") {
+		unsplit = append(unsplit, r.follow(keepSlashesEncoded.Replace(path))...)
 	}
 	if r.tooMixed {
 		return readings{main: "/", dotted: true, tooMixed: true}

@@ -97,7 +97,7 @@ func parse(header http.Header, data string) (*Body, error) {
 		(!strings.HasSuffix(strings.TrimRight(before, " \t"), ";") || len(params) > 1 && (len(params) > 2 || params["charset"] == "")) {
 		return nil, unreadable("its boundary is ambiguous")
 	}
-	if b.latin1 = strings.EqualFold(params["charset"], "iso-8859-1"); !b.latin1 && !isUTF8(params["charset"]) {
+	if b.latin1 = isLatin1(params["charset"]); !b.latin1 && !isUTF8(params["charset"]) {
 		return nil, unreadable("its charset is not UTF-8")
 	}
 	// Many applications decode JSON without a look at the type, so any body may be JSON.
@@ -114,6 +114,8 @@ func parse(header http.Header, data string) (*Body, error) {
 	}
 	return b, nil
 }
+
+func isLatin1(charset string) bool { return strings.EqualFold(charset, "iso-8859-1") }
 
 func isUTF8(charset string) bool {
 	return slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, strings.ToLower(charset))

@@ -49,6 +49,8 @@ func TestEveryValueThatAnAppMightTake(t *testing.T) {
 		{"", `{"user":true}`, "user", "#true"},
 		{partsType, parts("name=\"f\"; filename=\"x\"\r\n\r\nuser=no", "name=\"user\"\r\n\r\nböb", "name=User\r\n\r\nb"), "user", "böb,~b"},
 		{partsType, parts(`name="us\er"` + "\r\n\r\na"), "user", "~a"},
+		{partsType, parts("name=user\r\nContent-Type: text/plain; charset=ISO-8859-1\r\nContent-Transfer-Encoding: 8bit\r\n\r\na"), "user", "a"},
+		{partsType, parts("name=\"filename\"\r\n\r\na"), "filename", "a"},
 	} {
 		found, err := find(c.kind, c.data, c.name)
 		var got []string
@@ -88,6 +90,7 @@ func TestWhatCannotBeReadOneWayIsRefused(t *testing.T) {
 		{"multipart/form-data", plain, ErrUnreadable},
 		{"multipart/form-data; xboundary=A; boundary=B", plain, ErrUnreadable},
 		{partsType, strings.TrimSuffix(plain, "--B--\r\n"), ErrUnreadable},
+		{partsType, parts("name=user\r\nContent-Type: text/plain; charset=ISO-8859-1\r\n\r\nböb"), ErrNotText},
 		{partsType, plain + plain, ErrUnreadable},
 		{partsType, parts("name=x\r\n\r\n1\n--B\nContent-Disposition: form-data; name=user\n\nb"), ErrUnreadable},
 		{partsType, parts("name=x; name=user\r\n\r\na"), ErrUnreadable},

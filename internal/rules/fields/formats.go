@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"mime"
@@ -130,16 +131,22 @@ func appendMultipart(found []Field, data, boundary string, wanted target) ([]Fie
 		if like == unlike {
 			continue
 		}
-		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Type"))
-		if like == indexed || strings.Contains(disposition, "filename") || !isUTF8(params["charset"]) || isEncoded(part) {
-			return nil, ErrNotText
-		}
 		value, err := io.ReadAll(part)
 		if err != nil {
 			return nil, malformed
 		}
+		isFile := strings.Count(disposition, "filename") > strings.Count(strings.ToLower(part.FormName()), "filename")
+		if like == indexed || isFile || !readsAsUTF8(part, value) || isEncoded(part) {
+			return nil, ErrNotText
+		}
 		found = append(found, Field{Value: string(value), Exact: like == verbatim})
 	}
+}
+
+// readsAsUTF8 also takes ASCII that is labelled ISO-8859-1, which is how Java's clients send text.
+func readsAsUTF8(part *multipart.Part, value []byte) bool {
+	_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Type"))
+	return isUTF8(params["charset"]) || isLatin1(params["charset"]) && !bytes.ContainsFunc(value, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 func isEncoded(part *multipart.Part) bool {
