@@ -37,7 +37,7 @@ func statusCommand() *cobra.Command {
 func adminFlags(cmd *cobra.Command) *admin.Client {
 	client, flags := &admin.Client{}, cmd.Flags()
 	flags.StringVarP(&client.Config, "config", "c", "", "the server's policy `file`, which names its admin listener")
-	flags.StringVar(&client.Address, "admin", "", "the admin listener's `address` or URL (default: the policy's, or "+admin.DefaultAddress+")")
+	flags.StringVar(&client.Address, "admin", "", "the admin listener's `address` or URL (default: the policy's, or the running server's)")
 	flags.StringVar(&client.StateDir, "state-dir", "", "the server's state `folder`, which holds the admin token")
 	flags.StringVar(&client.Token, "token", "", "the admin `token`; $"+admin.TokenVariable+" keeps it out of the process list")
 	return client

@@ -10,9 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
@@ -25,8 +23,8 @@ import (
 // TokenVariable is the environment variable that a Client takes its token from.
 const TokenVariable = "WEIR_ADMIN_TOKEN"
 
-// DefaultAddress is where a Client looks when nothing names the listener.
-const DefaultAddress = "127.0.0.1:8082"
+// defaultAddress is where a Client looks when nothing names the listener.
+const defaultAddress = "127.0.0.1:8082"
 
 // Client calls a running server's admin listener. Whatever is not set is found as the
 // server finds it, from the policy and the state folder.
@@ -46,10 +44,14 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 			return err
 		}
 		if settings.Admin.Listen == "" && c.Address == "" {
-			return fmt.Errorf("%s opens no admin listener: add admin: {listen: %s} and restart", c.Config, DefaultAddress)
+			return fmt.Errorf("%s opens no admin listener: add admin: {listen: %s} and restart", c.Config, defaultAddress)
 		}
 	}
-	token, err := c.token(settings)
+	base, dir, err := c.locate(settings)
+	if err != nil {
+		return err
+	}
+	token, err := c.token(settings, base, dir)
 	if err != nil {
 		return err
 	}
@@ -59,7 +61,6 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 			return err
 		}
 	}
-	base := c.baseURL(settings)
 	request, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -99,36 +100,18 @@ func readAnswer(response *http.Response, out any) error {
 	return nil
 }
 
-func (c *Client) token(settings *config.Settings) (token string, err error) {
+func (c *Client) token(settings *config.Settings, base, dir string) (string, error) {
 	if token := cmp.Or(c.Token, os.Getenv(TokenVariable), settings.Admin.Token); token != "" {
 		return strings.TrimSpace(token), nil
 	}
-	dir := c.StateDir
 	if dir == "" {
-		dir, err = state.DefaultDir(settings.MainAddress())
+		return "", fmt.Errorf("no admin token is known for %s: start weir serve with an admin listener, use its --config and --state-dir, or set %s", base, TokenVariable)
 	}
-	if err == nil {
-		token, err = state.ReadAdminToken(dir)
-	}
+	token, err := state.ReadAdminToken(dir)
 	if err != nil {
 		return "", fmt.Errorf("no admin token (%w): use the server's --config and --state-dir, or set %s", err, TokenVariable)
 	}
 	return token, nil
-}
-
-func (c *Client) baseURL(settings *config.Settings) string {
-	address := cmp.Or(c.Address, settings.Admin.Listen, DefaultAddress)
-	if strings.Contains(address, "://") {
-		return strings.TrimSuffix(address, "/")
-	}
-	host, port, err := net.SplitHostPort(address)
-	if ip, _ := netip.ParseAddr(host); err == nil && (host == "" || ip.IsUnspecified()) {
-		address = net.JoinHostPort("127.0.0.1", port)
-	}
-	if settings.Admin.TLS != nil {
-		return "https://" + address
-	}
-	return "http://" + address
 }
 
 // trusting trusts the certificate that the policy gives the server, under its own first name,
