@@ -6,12 +6,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httputil"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/weir/weir/internal/burst"
 )
 
 // maxHeld is how much of a body of unknown length is held back, in the hope that it is all.
@@ -183,8 +184,7 @@ func (a *answer) finish() bool {
 	if a.framing == chunked {
 		a.putTrailer()
 	}
-	// Under load, this lets answers leave in bursts, and their reader is woken once for each burst.
-	runtime.Gosched()
+	burst.Gather()
 	whole := a.framing != counted || a.left == 0
 	return a.out.Flush() == nil && whole && !a.isLast
 }

@@ -11,9 +11,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"runtime"
 	"syscall"
 	"time"
+
+	"github.com/weir/weir/internal/burst"
 )
 
 // maxLeanBody is the largest body that goes the lean way. It fits in a socket's
@@ -143,8 +144,7 @@ func (c *conn) send() error {
 	if err := c.request.Write(&c.out); err != nil {
 		return err
 	}
-	// Under load, this lets requests leave in bursts, and the upstream is woken once for each burst.
-	runtime.Gosched()
+	burst.Gather()
 	now := time.Now()
 	c.deadline = now.Add(c.pool.timeout)
 	if err := c.socket.SetReadDeadline(now.Add(grace)); err != nil {
