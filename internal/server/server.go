@@ -79,7 +79,7 @@ func (s *Server) open(ctx context.Context, settings *config.Settings) (err error
 	if err := s.listen(settings); err != nil {
 		return err
 	}
-	if s.storage, err = openStorage(ctx, settings, s.options.StateDir, s.observer); err != nil {
+	if s.storage, err = openStorage(ctx, settings, s.options.StateDir, s.Addr.Admin, s.observer); err != nil {
 		return err
 	}
 	if settings.Envoy.Listen != "" {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
+	"github.com/weir/weir/internal/admin"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/observe"
 	"github.com/weir/weir/internal/state"
@@ -21,7 +23,7 @@ type storage struct {
 }
 
 // openStorage leaves the disk alone if Redis holds the counts and no admin token has to be made.
-func openStorage(ctx context.Context, settings *config.Settings, dir string, observer *observe.Observer) (s *storage, err error) {
+func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr string, observer *observe.Observer) (s *storage, err error) {
 	s = &storage{}
 	if settings.Secret != "" {
 		s.secret = []byte(settings.Secret)
@@ -45,6 +47,13 @@ func openStorage(ctx context.Context, settings *config.Settings, dir string, obs
 		return s, err
 	}
 	s.adminToken, s.opened = folder.AdminToken(), append(s.opened, folder)
+	if adminAddr != "" {
+		announcement, err := admin.Announce(dir, adminAddr, settings.Admin.TLS != nil)
+		if err != nil {
+			return s, err
+		}
+		s.opened = append(s.opened, announcement)
+	}
 	observer.Logger.Info("using the state folder", "dir", dir)
 	if !shared {
 		s.store = folder.Store()
@@ -86,7 +95,7 @@ func (s *storage) openRedis(ctx context.Context, settings config.Store, observer
 }
 
 func (s *storage) close() (err error) {
-	for _, opened := range s.opened {
+	for _, opened := range slices.Backward(s.opened) {
 		err = errors.Join(err, opened.Close())
 	}
 	return err
