@@ -3,6 +3,7 @@ package apptest
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/redistest"
-	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/weirbin"
 )
 
@@ -145,7 +145,14 @@ func TestVerifyFindsAnEntryThatTakesFailuresForSuccesses(t *testing.T) {
 
 func TestAppThatIsDownCostsNothing(t *testing.T) {
 	t.Parallel()
-	owner := guard(t, "http://"+testenv.FreeAddr(t), sessionLogin+strict).browser()
+	// A connection's own end refuses others, and no parallel test can take its port.
+	app, _ := startSmallApp(t, "/login")
+	held, err := net.Dial("tcp", strings.TrimPrefix(app, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	owner := guard(t, "http://"+held.LocalAddr().String(), sessionLogin+strict).browser()
 	for range 6 {
 		owner.signIn(alicePassword).want(http.StatusBadGateway).wantTrust(false)
 	}
