@@ -130,7 +130,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 	want := []string{"1: " + lines[common], "3: not a known format", "4: " + lines[common]}
 	for name, saved := range map[string]string{
-		"clean": clean, "no last newline": strings.TrimSpace(clean), "BOM": "\ufeff" + clean, "UTF-16": utf16,
+		"clean": clean, "no last newline": strings.TrimSpace(clean), "BOM": "\ufeff" + clean, "UTF-16": utf16, "CR": strings.ReplaceAll(clean, "\n", "\r"),
 		"appended with a BOM": common + "\n\nhello\n\ufeff" + common, "after copytruncate": strings.Repeat("\x00", 3*accesslog.MaxLine-20) + clean,
 		"gzip": gzipped(clean), "gzip twice joined": gzipped(clean[:20]) + gzipped(clean[20:]),
 	} {
@@ -154,4 +154,17 @@ func TestADamagedArchiveIsAnError(t *testing.T) {
 			t.Errorf("%d bytes: got %v", length, err)
 		}
 	}
+}
+
+// FuzzRead checks that the lines do not depend on the pieces in which a log arrives.
+func FuzzRead(f *testing.F) {
+	for _, log := range []string{"", "a\r\n\r\rb\r", "\x00\x00" + common + "\n\n" + common, "\xff\xfea\x00", gzipped(common)} {
+		f.Add(log)
+	}
+	f.Fuzz(func(t *testing.T, log string) {
+		whole, err := read(strings.NewReader(log))
+		if pieces, _ := read(iotest.OneByteReader(strings.NewReader(log))); err == nil && !slices.Equal(whole, pieces) {
+			t.Errorf("at once %q, but byte by byte %q", whole, pieces)
+		}
+	})
 }

@@ -55,7 +55,7 @@ func (p *Parser) read(log io.Reader, visit func(Line) error) error {
 				continue
 			}
 			number++
-			line := Line{Number: number, Text: strings.TrimSpace(strings.TrimPrefix(raw, "\ufeff"))} // joined files keep their marks
+			line := Line{Number: number, Text: strings.TrimSpace(strings.TrimPrefix(strings.TrimLeft(raw, "\x00"), "\ufeff"))} // joined files keep their marks
 			switch {
 			case line.Text == "":
 				continue
@@ -89,6 +89,7 @@ func decode(log io.Reader) (io.Reader, error) {
 func splitChunks(data []byte, atEOF bool) (int, []byte, error) {
 	zeros := len(data) - len(bytes.TrimLeft(data, "\x00"))
 	data = data[zeros:]
+	mendLoneReturns(data)
 	end := bytes.LastIndexByte(data, '\n') + 1
 	if end == 0 && (atEOF || len(data) >= MaxLine) {
 		end = len(data)
@@ -97,4 +98,19 @@ func splitChunks(data []byte, atEOF bool) (int, []byte, error) {
 		return zeros, nil, nil
 	}
 	return zeros + end, data[:end], nil
+}
+
+// mendLoneReturns makes a line end at a carriage return that no newline follows. Servers
+// escape any that a client sends.
+func mendLoneReturns(data []byte) {
+	for {
+		at := bytes.IndexByte(data, '\r')
+		if at < 0 || at == len(data)-1 {
+			return
+		}
+		if data[at+1] != '\n' {
+			data[at] = '\n'
+		}
+		data = data[at+1:]
+	}
 }
