@@ -143,6 +143,9 @@ func (d *document) failSyntax(err error) {
 			problem += fmt.Sprintf(", %s from line %d", syntax.ContextMsg, from)
 		}
 	}
+	if strings.Contains(problem, "unknown anchor") { // whose name may be a secret that starts with *
+		problem = "unknown anchor"
+	}
 	d.failAt(at, problem, `indent evenly with spaces and no tabs, close each bracket and quote, and quote a value that holds ": " or starts with * or &`)
 }
 

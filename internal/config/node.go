@@ -129,7 +129,7 @@ func (n node) mergeEntries(seen map[string]bool, depth int, read func(name strin
 		switch {
 		case !ok:
 		case lines[name] > 0:
-			key.fail(fmt.Sprintf("%q is already on line %d", withoutValue(name), lines[name]), "write it once")
+			key.fail(fmt.Sprintf("this name is already on line %d", lines[name]), "write it once") // an override's name may be a key
 		case name == "<<":
 			merged = append(merged, n.child(pair[1], key.at, n.name))
 		case !seen[name]:
@@ -186,10 +186,15 @@ func (n node) some(known fields) {
 	})
 }
 
-// withoutValue hides what follows the colon of {token:s3cret}, which YAML reads as one name.
+// withoutValue hides what may be a secret in a name: YAML reads {token:s3cret} and
+// {token s3cret} as one name, and no field's name is as long as a key that was put in its place.
 func withoutValue(name string) string {
-	if before, _, found := strings.Cut(name, ":"); found {
-		return before + ":..."
+	const longestField = 28
+	if end := strings.IndexAny(name, ":= \t"); end >= 0 && end <= longestField {
+		return name[:end+1] + "..."
+	}
+	if len(name) > longestField {
+		return name[:5] + "..."
 	}
 	return name
 }

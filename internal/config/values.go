@@ -132,12 +132,15 @@ func size(target *int64, least uint64) func(node) {
 	})
 }
 
+// pemStart is how a key or a certificate starts: as PEM, as PEM in base64, or without its first line.
+var pemStart = regexp.MustCompile(`^(-----|LS0tLS|M[A-Za-z0-9+/]{60})`)
+
 // file reads the file that a value names, relative to the policy, and has it watched.
 func (n node) file() (path string, data []byte, ok bool) {
 	if text(&path)(n); path == "" {
 		return "", nil, false
 	}
-	if strings.Contains(path, "\n") || strings.HasPrefix(path, "-----") {
+	if strings.Contains(path, "\n") || pemStart.MatchString(path) {
 		n.fail(n.name+" takes a file's path, not its contents", "save them in a file, and name that")
 		return "", nil, false
 	}
