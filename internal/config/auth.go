@@ -172,6 +172,10 @@ func (a *Auth) readMethods(list node) (methods AuthMethods) {
 			if a.JWT == nil {
 				n.fail("no tokens are described", "add auth: {jwt: {jwks: URL, issuer: NAME, audience: NAME}} at the top level")
 			}
+		case "none":
+			if len(list.value.Content) > 1 {
+				n.fail("a route either asks for a credential or does not", "use none alone, or leave it out")
+			}
 		}
 	})
 	return methods

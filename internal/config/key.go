@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -74,7 +75,7 @@ func (k Key) String() string {
 
 // Split reads one key as an operator or an API caller writes it: a value for each
 // part, with commas between. The last value may hold commas itself.
-func (k Key) Split(text string) ([]string, error) {
+func (k Key) Split(text string, ipv6Prefix int) ([]string, error) {
 	values := strings.SplitN(text, ",", len(k))
 	if len(values) < len(k) {
 		return nil, fmt.Errorf("the key has %d parts (%s): write a value for each, with commas between", len(k), k)
@@ -84,9 +85,13 @@ func (k Key) Split(text string) ([]string, error) {
 			values[i] = strings.TrimSpace(values[i])
 		}
 		if part.Kind == KeyIP {
-			address, _, _ := strings.Cut(values[i], "/") // an IPv6 group, as logs show it
-			if addr, err := netip.ParseAddr(address); err != nil || address != values[i] && !addr.Is6() {
+			address, bits, isRange := strings.Cut(values[i], "/") // an IPv6 group, as commands show it
+			addr, err := netip.ParseAddr(address)
+			if err != nil || isRange && !addr.Is6() {
 				return nil, fmt.Errorf("%q is not an address: the key is ip, so write one such as 192.0.2.7", values[i])
+			}
+			if isRange && bits != strconv.Itoa(ipv6Prefix) {
+				return nil, fmt.Errorf("%q is not one client: IPv6 addresses are counted by /%d, so write %s/%[2]d", values[i], ipv6Prefix, address)
 			}
 			values[i] = address
 		}

@@ -96,7 +96,7 @@ func (s *Settings) readLimits(list node) {
 	list.each(func(n node) {
 		n.name = "a limit"
 		l := s.newLimit()
-		name := l.read(n)["name"]
+		name := l.read(n, s.IPv6Prefix)["name"]
 		taken.claim(name, "the limit", l.Name)
 		if match := fmt.Sprint(l.Match); !l.Key.Has(KeyGiven) {
 			if alike[match]++; alike[match] == store.MaxOps+1 {
@@ -107,7 +107,7 @@ func (s *Settings) readLimits(list node) {
 	})
 }
 
-func (l *Limit) read(n node) map[string]node {
+func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 	var (
 		base             numbers
 		tiers, overrides node
@@ -140,7 +140,7 @@ func (l *Limit) read(n node) map[string]node {
 		l.Tiers[name] = base.vary(value, l.Cost)
 	})
 	overrides.entries(func(text string, key, value node) {
-		_, err := l.Key.Split(text)
+		_, err := l.Key.Split(text, ipv6Prefix)
 		key.check(err)
 		l.Overrides = append(l.Overrides, Override{text, base.vary(value, l.Cost)})
 	})

@@ -49,6 +49,9 @@ func TestEachMistakeHasAPlaceAndAHint(t *testing.T) {
 		"exempt: [^{}]":                                     "exempt everything",
 		"exempt: [{^user: }]":                               "has no value",
 
+		"routes: [{upstream: 'x:1', auth: [api-key, ^none]}]":                "use none alone",
+		"limits: [{name: a, rate: 1/s, overrides: {^'2001:db8::/32': 2/s}}]": "write 2001:db8::/56",
+
 		"routes: [^{path: /}]":                                         "upstream is missing",
 		"routes: [{upstream: ^'ftp://x'}]":                             "such as http://127.0.0.1:3000",
 		"routes: [{upstream: 'x:1', path: ^api}]":                      "start with a slash",
@@ -175,6 +178,23 @@ limits:
 		}
 		if got := strings.Join(named, " "); got != want {
 			t.Errorf("with %s, the notes name %q, want %q", listener, got, want)
+		}
+	}
+}
+
+func TestNotesOnWhatWouldSilentlyDoNothing(t *testing.T) {
+	withTier := func(tier string) string {
+		return "auth: {api_keys: [{hash: 'sha256:" + strings.Repeat("1", 64) + "', user: a, tier: " + tier + "}]}\n" +
+			"limits: [{name: l, rate: 1/s, tiers: {pro: 2/s}}]"
+	}
+	for policy, want := range map[string]string{
+		"routes: [{upstream: 'x:1'}]": "add listen: 127.0.0.1:8080",
+		withTier("Pro"):               `the tier "pro", but the API keys have "Pro"`,
+		withTier("pro"):               "[]",
+		withTier("free"):              "[]",
+	} {
+		if got := fmt.Sprint(settingsOf(t, policy).Notes()); !strings.Contains(got, want) {
+			t.Errorf("%s\ngot %s, want %s", policy, got, want)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -49,10 +50,35 @@ func (s *Settings) Notes() (notes []Note) {
 			note(l.At, "login %q cannot work through forward-auth: the guard needs the response", l.Name)
 		}
 	}
+	if len(s.Routes) > 0 && s.Gateway.Listen == "" && s.API.Listen == "" {
+		note(s.Routes[0].At, "route %q is not served, as no address is named; add listen: %s", s.Routes[0].Name(), DefaultListen)
+	}
 	if s.Auth.APIKeys == nil {
 		for _, r := range s.Routes {
 			if r.Auth == AuthAPIKey {
 				note(r.At, "route %q asks for an API key, but auth has none, so it refuses everyone; make one with weir api-key new", r.Name())
+			}
+		}
+	}
+	return append(notes, s.misspelledTiers()...)
+}
+
+// misspelledTiers passes over a tier that is like no other, since such a one simply gets each limit's own numbers.
+func (s *Settings) misspelledTiers() (notes []Note) {
+	given, listed := map[string]bool{}, map[string]bool{}
+	for _, key := range s.Auth.APIKeys {
+		given[key.Tier] = true
+	}
+	for _, l := range s.Limits {
+		for tier := range l.Tiers {
+			listed[tier] = true
+		}
+	}
+	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(given)), func(tier string) bool { return tier == "" || listed[tier] })
+	for _, l := range s.Limits {
+		for _, tier := range slices.Sorted(maps.Keys(l.Tiers)) {
+			if like := closest(tier, unlisted); like != "" && !given[tier] {
+				notes = append(notes, Note{l.At, fmt.Sprintf("limit %q has the tier %q, but the API keys have %q", l.Name, tier, like)})
 			}
 		}
 	}

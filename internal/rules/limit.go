@@ -88,7 +88,7 @@ func (l *Limit) StoredKey(text string) (string, error) {
 	if l.Key[0].Kind == config.KeyGiven {
 		return l.fold(l.Key[0], text), nil
 	}
-	values, err := l.Key.Split(text)
+	values, err := l.Key.Split(text, l.ipv6Prefix)
 	if err != nil {
 		return "", fmt.Errorf("limit %q: %w", l.Name, err)
 	}
