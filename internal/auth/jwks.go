@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/MicahParks/keyfunc/v3"
-	"github.com/golang-jwt/jwt/v5"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/weir/weir"
@@ -56,7 +55,7 @@ func parseKeySet(raw []byte) (*keySet, error) {
 }
 
 // keySource holds the keys of a file, or follows those at a URL. It fetches when they are
-// stale or a token names an unknown one, and keeps the last good set while fetches fail.
+// stale or none of them fits a token, and keeps the last good set while fetches fail.
 type keySource struct {
 	url    string
 	logger *slog.Logger
@@ -64,7 +63,7 @@ type keySource struct {
 
 	keys    atomic.Pointer[keySet]
 	staleAt atomic.Pointer[time.Time]
-	pace    *weir.Limiter // so that invented key ids cannot flood the issuer
+	pace    *weir.Limiter // so that forged tokens cannot flood the issuer
 	flight  singleflight.Group
 }
 
@@ -96,22 +95,15 @@ func (s *keySource) current() *keySet {
 	return s.keys.Load()
 }
 
-// find returns the key for a token, and the set that it is from.
-func (s *keySource) find(ctx context.Context, token *jwt.Token) (key any, from *keySet, err error) {
-	if from = s.keys.Load(); from != nil {
-		if key, err = from.Keyfunc.Keyfunc(token); err == nil || s.url == "" {
-			return key, from, err
+// renewed waits for a fetch, if one is allowed, and returns the keys after it.
+func (s *keySource) renewed(ctx context.Context) *keySet {
+	if s.url != "" {
+		select {
+		case <-s.refresh():
+		case <-ctx.Done():
 		}
 	}
-	select {
-	case <-s.refresh():
-	case <-ctx.Done():
-	}
-	if from = s.keys.Load(); from == nil {
-		return nil, nil, ErrUnavailable
-	}
-	key, err = from.Keyfunc.Keyfunc(token)
-	return key, from, err
+	return s.keys.Load()
 }
 
 func (s *keySource) refresh() <-chan singleflight.Result {

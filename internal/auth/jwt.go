@@ -62,19 +62,16 @@ func (v *verifier) verify(ctx context.Context, token string) (Identity, error) {
 	if seen, ok := v.verified.Get(sum); ok && seen.keys == keys && time.Now().Before(seen.expires) {
 		return seen.Identity, nil
 	}
-	claims := jwt.MapClaims{}
-	_, err := v.parser.ParseWithClaims(token, claims, func(t *jwt.Token) (key any, err error) {
-		if _, critical := t.Header["crit"]; critical { // no extension is understood here
-			return nil, ErrInvalid
+	claims, lacksKey, err := v.parse(token, keys)
+	if lacksKey { // the issuer may have a new one, perhaps under the same id or none
+		renewed := v.source.renewed(ctx)
+		if renewed == nil {
+			return Identity{}, ErrUnavailable
 		}
-		if v.source == nil {
-			return []byte(v.settings.Secret), nil
+		if renewed != keys {
+			keys = renewed
+			claims, _, err = v.parse(token, keys)
 		}
-		key, keys, err = v.source.find(ctx, t)
-		return key, err
-	})
-	if errors.Is(err, ErrUnavailable) {
-		return Identity{}, ErrUnavailable
 	}
 	id := Identity{User: claim(claims, v.settings.UserClaim), Tier: claim(claims, v.settings.TierClaim)}
 	expiry, _ := claims.GetExpirationTime() // a good token has one
@@ -83,6 +80,25 @@ func (v *verifier) verify(ctx context.Context, token string) (Identity, error) {
 	}
 	v.verified.Add(sum, verifiedToken{id, expiry.Add(v.settings.Leeway), keys})
 	return id, nil
+}
+
+// parse checks a token, and reports whether other public keys than these might accept it.
+func (v *verifier) parse(token string, keys *keySet) (claims jwt.MapClaims, lacksKey bool, err error) {
+	claims = jwt.MapClaims{}
+	_, err = v.parser.ParseWithClaims(token, claims, func(t *jwt.Token) (any, error) {
+		if _, critical := t.Header["crit"]; critical { // no extension is understood here
+			return nil, ErrInvalid
+		}
+		if v.source == nil {
+			return []byte(v.settings.Secret), nil
+		}
+		if lacksKey = true; keys == nil {
+			return nil, ErrUnavailable
+		}
+		return keys.Keyfunc.Keyfunc(t)
+	})
+	// Claims are looked at only once the signature is good.
+	return claims, lacksKey && err != nil && !errors.Is(err, jwt.ErrTokenInvalidClaims), err
 }
 
 // claim returns a string or a number that can travel in a header, or "". A name with dots

@@ -174,6 +174,13 @@ func TestKeysFromAnIssuer(t *testing.T) {
 		wantToken(t, a, two, nil)
 		wantToken(t, a, one, ErrInvalid)
 
+		// So is one that has no id of its own.
+		time.Sleep(10 * time.Second)
+		idp.keys = keySetOf("three")
+		wantToken(t, a, sign(t, jwt.SigningMethodEdDSA, signer("three").key(), nil, nil), nil)
+		idp.keys = keySetOf("two")
+		wantToken(t, a, two, nil)
+
 		// Keys outlast the issuer's outage, and a reload during it.
 		idp.keys = ""
 		time.Sleep(10 * time.Minute)
