@@ -71,6 +71,7 @@ func TestThePolicyAndOperationsPagesWork(t *testing.T) {
 			}
 			operate(t, 0, args)
 		}
+		operate(t, 0, []string{"status", "--state-dir", server.StateDir}, "per-address")
 	}
 }
 

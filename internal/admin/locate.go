@@ -32,12 +32,16 @@ func Announce(dir, address string, secure bool) (Announcement, error) {
 func (a Announcement) Close() error { return os.RemoveAll(a.path) }
 
 func announcedIn(dir string) string {
+	if dir == "" {
+		return ""
+	}
 	text, _ := os.ReadFile(filepath.Join(dir, urlFile)) // without one, no server runs there
 	return strings.TrimSpace(string(text))
 }
 
-// announced returns the default state folders that announce a URL, by that URL.
-func announced(root string) map[string]string {
+// announced returns the default state folders that announce a URL, by that URL. They are one's neighbours.
+func announced(one string) map[string]string {
+	root, _ := filepath.Split(one)
 	dirs, since := map[string]string{}, map[string]time.Time{}
 	entries, _ := os.ReadDir(root) // without it, no server has run
 	for _, entry := range entries {
@@ -53,17 +57,14 @@ func announced(root string) map[string]string {
 // locate returns the admin listener's URL, and the state folder that goes with it, or "".
 func (c *Client) locate(settings *config.Settings) (url, dir string, err error) {
 	usual := baseURL(defaultAddress, false)
-	if address := cmp.Or(c.Address, settings.Admin.Listen); address != "" {
+	if address := cmp.Or(c.Address, settings.Admin.Listen); address != "" && !strings.HasSuffix(address, ":0") {
 		url = baseURL(address, settings.Admin.TLS != nil)
 	}
-	if c.StateDir != "" {
-		return cmp.Or(url, announcedIn(c.StateDir), usual), c.StateDir, nil
-	}
 	own, _ := state.DefaultDir(settings.MainAddress()) // with no home, a token can still be given
-	if c.Config != "" || own == "" {
-		return cmp.Or(url, usual), own, nil
+	if dir = cmp.Or(c.StateDir, own); c.StateDir != "" || c.Config != "" {
+		return cmp.Or(url, announcedIn(dir), usual), dir, nil
 	}
-	running := announced(filepath.Dir(own))
+	running := announced(own)
 	urls := slices.Sorted(maps.Keys(running))
 	switch {
 	case url != "":

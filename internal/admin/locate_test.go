@@ -47,6 +47,7 @@ func TestACommandFindsAServerThatFlagsStarted(t *testing.T) {
 
 	second, running := start("127.0.0.1:7000", "127.0.0.1:7002")
 	want(Client{StateDir: second}, "http://127.0.0.1:7002", second)
+	want(Client{StateDir: second, Address: "127.0.0.1:0"}, "http://127.0.0.1:7002", second)
 	if _, _, err := new(Client).locate(config.Defaults()); err == nil || !strings.Contains(err.Error(), ":7002 and ") {
 		t.Errorf("with two servers: %v", err)
 	}

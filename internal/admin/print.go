@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/weir/weir/internal/web"
 )
@@ -44,7 +45,7 @@ func (s StoreStatus) summary() string {
 	case s.Address != "":
 		return fmt.Sprintf("%s at %s, healthy", s.Kind, s.Address)
 	}
-	return fmt.Sprintf("%s, %s keys in %s", s.Kind, humanize.Comma(s.Keys), humanize.IBytes(uint64(s.Bytes)))
+	return fmt.Sprintf("%s, %s %s in %s", s.Kind, humanize.Comma(s.Keys), english.PluralWord(int(s.Keys), "key", ""), humanize.IBytes(uint64(s.Bytes)))
 }
 
 func allows(rate string, inFlight int64) string {
