@@ -45,24 +45,18 @@ func expiry(cookie *http.Cookie) time.Time {
 // sentCookies returns every value that some app could find for a cookie in a request,
 // including those that net/http would drop as malformed.
 func sentCookies(r *http.Request, name string) (values []string) {
-	for pair := range strings.SplitSeq(strings.Join(r.Header["Cookie"], ";"), ";") {
+	lines := slices.Clone(r.Header["Cookie"])
+	for pair := range strings.SplitSeq(strings.Join(lines, ";"), ";") {
 		// Older parsers also start a new cookie after a comma or a space.
-		for i, word := range strings.FieldsFunc(pair, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' }) {
-			if found, value, _ := strings.Cut(word, "="); i > 0 && sameCookie(found, name) {
-				values = append(values, plainValue(value))
-			}
+		if words := strings.Fields(strings.ReplaceAll(pair, ",", " ")); len(words) > 1 {
+			lines = append(lines, words[1:]...)
 		}
-		if found, value, _ := strings.Cut(pair, "="); sameCookie(strings.TrimSpace(found), name) {
-			values = append(values, plainValue(value))
-		}
+	}
+	for _, cookie := range fields.AppendCookies(nil, http.Header{"Cookie": lines}, name) {
+		values = append(values, cookie.Value)
 	}
 	return values
 }
 
-var asInPHP = strings.NewReplacer(".", "_", " ", "_", "[", "_")
-
-func sameCookie(found, name string) bool {
-	return strings.EqualFold(asInPHP.Replace(fields.Unescape(found)), asInPHP.Replace(name))
-}
-
-func plainValue(value string) string { return fields.Unescape(strings.Trim(value, "\" \t")) }
+// plainValue returns what sentCookies will find once a client sends a value back.
+func plainValue(value string) string { return fields.Unescape(strings.TrimSpace(value)) }

@@ -49,25 +49,27 @@ func readForm(form *config.LoginForm, r *http.Request, maxBody int64) (credentia
 		return credentials{}, errNoName
 	case !named:
 		return credentials{}, errNoCredentials
+	case account.Short != "":
+		return credentials{}, errUnclearName
 	}
-	return credentials{account, password}, nil
+	return credentials{account.Value, password.Value}, nil
 }
 
 // readOne returns the one value at a place. Many frameworks merge the query with the
 // body, and some read only one of them, so a value in the other is an error too.
-func readOne(place config.KeyPart, r *http.Request, body *fields.Body) (value string, present bool, err error) {
+func readOne(place config.KeyPart, r *http.Request, body *fields.Body) (field fields.Field, present bool, err error) {
 	if place.Name == "" {
-		return "", false, nil
+		return field, false, nil
 	}
 	var here, elsewhere []fields.Field
 	if place.Kind == config.KeyHeader {
-		here = inHeader(r.Header, place.Name)
+		here = fields.AppendHeader(nil, r.Header, place.Name)
 	} else {
 		if here, err = body.Find(place.Name); err != nil {
-			return "", false, err
+			return field, false, err
 		}
 		if elsewhere, err = fields.AppendQuery(nil, r.URL.RawQuery, place.Name); err != nil {
-			return "", false, err
+			return field, false, err
 		}
 		if place.Kind == config.KeyQuery {
 			here, elsewhere = elsewhere, here
@@ -75,27 +77,15 @@ func readOne(place config.KeyPart, r *http.Request, body *fields.Body) (value st
 	}
 	switch count := len(here) + len(elsewhere); {
 	case count == 0:
-		return "", false, nil
+		return field, false, nil
 	case count > 1:
-		return "", false, errRepeated
+		return field, false, errRepeated
 	case len(elsewhere) > 0 || !here[0].Exact:
-		return "", false, errMisplaced
+		return field, false, errMisplaced
 	case here[0].Bare:
-		return "", false, errNotString
+		return field, false, errNotString
 	}
-	return here[0].Value, true, nil
-}
-
-// inHeader also finds X_Name, which CGI and its heirs take for X-Name.
-func inHeader(header http.Header, wanted string) (found []fields.Field) {
-	for name, values := range header {
-		if strings.EqualFold(strings.ReplaceAll(name, "_", "-"), strings.ReplaceAll(wanted, "_", "-")) {
-			for _, value := range values {
-				found = append(found, fields.Field{Value: value, Exact: name == wanted})
-			}
-		}
-	}
-	return found
+	return here[0], true, nil
 }
 
 // hasBasic reports whether some app could find Basic credentials in a request.

@@ -19,6 +19,7 @@ func TestAmbiguousLoginsAreNotForwarded(t *testing.T) {
 		"another case":           {"", formType, "username=a&UserName=alice&password=x"},
 		"another case alone":     {"", json, `{"USERNAME":"alice","password":"x"}`},
 		"after a semicolon":      {"", formType, "username=a&x=;username=alice&password=x"},
+		"cut at a semicolon":     {"", formType, "username=alice;1&password=x"},
 		"query and body":         {"?username=alice", formType, "username=a&password=x"},
 		"password in the query":  {"?password=y", formType, "username=alice&password=x"},
 		"name only in the query": {"?username=alice", formType, "password=x"},
