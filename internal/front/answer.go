@@ -168,6 +168,9 @@ func (a *answer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// SetReadDeadline serves http.ResponseController. The body has arrived already.
+func (*answer) SetReadDeadline(time.Time) error { return nil }
+
 // FlushError serves http.ResponseController.
 func (a *answer) FlushError() error {
 	if a.WriteHeader(http.StatusOK); a.framing == undecided {
