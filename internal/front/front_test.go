@@ -135,7 +135,10 @@ func TestTheIdleTimeoutSparesALongRequest(t *testing.T) {
 
 func TestAPanicEndsOnlyItsConnection(t *testing.T) {
 	bothWays(t, func(t *testing.T, lean bool) {
-		s := start(t, lean, func(http.ResponseWriter, *http.Request) { panic("a fault") })
+		s := start(t, lean, func(_ http.ResponseWriter, r *http.Request) {
+			r.Context().Done() // a watcher outlives the request
+			panic("a fault")
+		})
 		for range 2 {
 			if heard, warning := s.send(t, request("GET", "/")).hear("GET"), <-s.warnings; heard != "no answer" || !strings.Contains(warning, "a fault") {
 				t.Errorf("heard %q, and the warning was %q", heard, warning)

@@ -34,7 +34,8 @@ func (h *handover) acceptAll() {
 }
 
 func (h *handover) serve(socket *conn) {
-	if socket.unread = h.server.serveLean(socket); socket.unread != nil {
+	if unread := h.server.serveLean(socket); unread != nil {
+		socket.unread = unread
 		select {
 		case h.conns <- socket:
 			return
