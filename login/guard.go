@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
 )
 
@@ -65,6 +66,7 @@ type Guard struct {
 	fold     func(string) string
 	onAttack func(Attack)
 	keyring  *keyring
+	inMemory bool
 	limits   [tableCount]*store.Limit
 	// unreserved is the strangers' budget without its reserve: the same usage, under
 	// a smaller burst.
@@ -87,6 +89,7 @@ func New(name string, options Options) (*Guard, error) {
 			options.Secret = []byte(rand.Text())
 		}
 	}
+	_, g.inMemory = options.Store.(*memory.Store)
 	if name == "" {
 		return nil, errors.New(`a login needs a name, such as "app"`)
 	}

@@ -87,10 +87,12 @@ func (v *view) judgePassword() (p plan) {
 	if v.device.since != 0 {
 		c.offer(KnownDevice, v.trustedGate(v.device, deviceBudget))
 	}
-	if v.network.since != 0 {
-		c.offer(KnownNetwork, v.trustedGate(v.network, networkBudget))
+	if !v.deviceHasRoom() {
+		if v.network.since != 0 {
+			c.offer(KnownNetwork, v.trustedGate(v.network, networkBudget))
+		}
+		c.offer(Stranger, v.strangerGate())
 	}
-	c.offer(Stranger, v.strangerGate())
 	c.gate = c.and(v.sourceGate(v.own.streak))
 	p.Decision, p.challenged = c.decide(v.solved())
 

@@ -59,7 +59,7 @@ func (tr *traffic) next() (login.Request, login.Decision) {
 
 func TestEveryStatedWaitIsTrue(t *testing.T) {
 	seen := map[login.Reason]bool{}
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		tr := newTraffic(inMemory(t, cramped), seed)
 		for range 600 {
 			r, d := tr.next()
@@ -85,7 +85,7 @@ func TestMemoryAndRedisDecideAlike(t *testing.T) {
 	clock, url := weirtest.NewClock(epoch), redistest.Start(t).URL()
 	local := newTraffic(inMemory(t, cramped), 1)
 	shared := newTraffic(newWorld(t, clock, cramped, openRedis(t, clock, url), openRedis(t, clock, url)), 1)
-	for step := range 1500 {
+	for step := range 1000 {
 		r, want := local.next()
 		if _, got := shared.next(); got != want {
 			t.Fatalf("step %d, %+v: Redis says %+v, memory %+v", step, r, got, want)

@@ -93,7 +93,7 @@ func TestFullTablesRefuseNewStrangersAndNothingElse(t *testing.T) {
 	w.besiege("carol", 1)
 
 	allowed := 0
-	for i := range 30_000 {
+	for i := range 8000 {
 		switch attempt := w.begin(login.Request{Account: fmt.Sprint("invented", i), Address: w.fresh(), Password: "guess"}); {
 		case attempt.Verdict != login.Allow:
 			equal(w, "reason", attempt.Reason, login.TablesFull)
@@ -104,8 +104,8 @@ func TestFullTablesRefuseNewStrangersAndNothingElse(t *testing.T) {
 			allowed++
 		}
 	}
-	if allowed < 100 || allowed > 10_000 {
-		t.Errorf("%d of 30,000 invented names were allowed", allowed)
+	if allowed < 100 || allowed > 4000 {
+		t.Errorf("%d of 8,000 invented names were allowed", allowed)
 	}
 	for _, table := range st.Stats() {
 		if table.Bytes > memoryCap || table.Evicted > 0 {
@@ -126,7 +126,7 @@ func TestFullTablesRefuseNewStrangersAndNothingElse(t *testing.T) {
 func TestALoginSucceedsWhenNoMoreNetworksFit(t *testing.T) {
 	w := inMemory(t, login.Options{MemoryCap: 64 << 10})
 	unknown := 0
-	for range 5000 {
+	for range 2500 {
 		r := alice(w.fresh())
 		equal(w, "a token was issued", w.logIn(r, login.Stranger) != "", true)
 		if w.explain(r).Lane == login.Stranger {

@@ -33,27 +33,48 @@ func sourceTable(who Lane) table {
 	return strangerSources
 }
 
+// scope is how much of the store a view takes in.
+type scope uint8
+
+const (
+	everyLane scope = iota
+	deviceLane
+	codeLanes
+)
+
 // look fills in the view for a password, or for a second-factor code.
-func (v *view) look(ctx context.Context, token trust, code bool) error {
-	r := v.request
+func (v *view) look(ctx context.Context, token trust, isCode bool) error {
+	if isCode {
+		return v.take(ctx, token, codeLanes)
+	}
+	// The other lanes seldom matter to a known device, and in memory a second look is cheap.
+	if token.since != 0 && v.guard.inMemory {
+		if err := v.take(ctx, token, deviceLane); err != nil || v.deviceHasRoom() {
+			return err
+		}
+	}
+	return v.take(ctx, token, everyLane)
+}
+
+func (v *view) deviceHasRoom() bool { return v.who == KnownDevice && v.wait(deviceBudget) == 0 }
+
+func (v *view) take(ctx context.Context, token trust, s scope) error {
 	v.reset()
 	v.read(accounts)
-	if token.since != 0 {
-		v.read(tokenBudget)
-	}
-	if code {
+	switch s {
+	case codeLanes:
 		v.read(deviceCodes, strangerCodes)
-	} else {
+	case everyLane:
 		v.read(networks, networkSources, networkBudget, strangerSources, strangerBudget, strangerPace, sourceBudget, sourceCeiling)
-		if token.since != 0 {
-			v.read(deviceSources, deviceBudget)
-		}
-		if r.Challenge != "" {
-			v.read(challenges, strangerChallenges)
-		}
-		if r.Basic {
-			v.read(verified, flights, strangerFlights)
-		}
+	}
+	if token.since != 0 {
+		v.read(tokenBudget, deviceSources, deviceBudget)
+	}
+	if v.request.Challenge != "" {
+		v.read(challenges, strangerChallenges)
+	}
+	if v.request.Basic {
+		v.read(verified, flights, strangerFlights)
 	}
 	if err := v.apply(ctx); err != nil {
 		return err

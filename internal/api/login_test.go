@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -181,7 +183,7 @@ func TestLoginsAcrossTwoInstances(t *testing.T) {
 		var group sync.WaitGroup
 		for i := range n {
 			group.Go(func() {
-				if call(instances[i%2], i).StatusCode == 200 {
+				if call(instances[i%2], i).StatusCode == http.StatusOK {
 					passed.Add(1)
 				}
 			})
@@ -198,5 +200,27 @@ func TestLoginsAcrossTwoInstances(t *testing.T) {
 	begun = instances[0].asAlice("begin", fromHost(1), quoted("device", device))
 	if n := succeeded(20, func(in instance, _ int) result { return in.finishLogin(begun, "success") }); n != 1 {
 		t.Errorf("one attempt was finished %d times", n)
+	}
+}
+
+// The page's commands, in order. A "…" in an answer is any text, and in a command it is
+// that field's value in the answer before.
+func TestTheLoginManualsCommands(t *testing.T) {
+	page := readExample(t, "../docs/logins.md")
+	in, _ := inMemory(t, regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(page)[1])
+	commands := regexp.MustCompile(`\$ curl -s http://127.0.0.1:8081(\S+) -d '(.*)'\n(.*)`).FindAllStringSubmatch(page, -1)
+	if len(commands) == 0 || len(commands) != strings.Count(page, "$ curl") {
+		t.Fatalf("understood %d of the page's commands", len(commands))
+	}
+	var last result
+	for _, command := range commands {
+		body := regexp.MustCompile(`"\w+":"…"`).ReplaceAllStringFunc(command[2], func(field string) string {
+			name := strings.Split(field, `"`)[1]
+			return quoted(name, last.field(name))
+		})
+		last = in.send("POST "+command[1], body)
+		if want := "^" + strings.ReplaceAll(regexp.QuoteMeta(command[3]), "…", `[^"]+`) + "$"; !regexp.MustCompile(want).MatchString(last.text) {
+			t.Errorf("%s\ngot %s", command[0], last.text)
+		}
 	}
 }

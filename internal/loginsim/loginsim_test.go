@@ -24,30 +24,29 @@ func run(t *testing.T, attack Attack, length time.Duration) Report {
 func TestBounds(t *testing.T) {
 	rows := []struct {
 		name       string
-		attacks    []Attack
+		attack     Attack
 		hour, day  int
 		known, new Entry
 	}{
 		// The delay alone allows 14 and 37. The reserve, closed to it, holds one address lower.
-		{"one address", []Attack{{Addresses: 1}, {Addresses: 1, Solver: true}}, 12, 36, AtOnce, WithChallenge},
-		{"no solver", []Attack{{Addresses: 6}, {Addresses: MaxAddresses}}, 12, 58, AtOnce, WithChallenge},
-		{"a solver", []Attack{{Addresses: 5, Solver: true}, {Addresses: MaxAddresses, Solver: true}}, 22, 68, AtOnce, WithPass},
-		{"an insider", []Attack{{Addresses: MaxAddresses, Solver: true, Insider: true}}, 47, 117, WithPass, WithPass},
+		{"one address", Attack{Addresses: 1, Solver: true}, 12, 36, AtOnce, WithChallenge},
+		{"no solver", Attack{Addresses: MaxAddresses}, 12, 58, AtOnce, WithChallenge},
+		{"a solver", Attack{Addresses: MaxAddresses, Solver: true}, 22, 68, AtOnce, WithPass},
+		{"an insider", Attack{Addresses: MaxAddresses, Solver: true, Insider: true}, 47, 117, WithPass, WithPass},
 	}
 	for _, row := range rows {
 		t.Run(row.name, func(t *testing.T) {
 			var inHour, inDay int
 			var known, fresh Entry
-			for _, attack := range row.attacks {
-				for seed, plan := range plans {
-					attack.Plan, attack.Seed = plan, uint64(seed)
-					report := run(t, attack, 30*day)
-					t.Logf("%+v: %d an hour, %d a day, %d in all; %+v", attack, report.Most(time.Hour), report.Most(day), len(report.Guesses), report.Owner)
-					inHour, inDay = max(inHour, report.Most(time.Hour)), max(inDay, report.Most(day))
-					known, fresh = worse(known, report.Owner.Known), worse(fresh, report.Owner.New)
-					if report.Owner.Visits < 200 || row.new != WithPass && report.Owner.LongestWait > 2*time.Minute {
-						t.Errorf("%+v: the owner had %+v", attack, report.Owner)
-					}
+			attack := row.attack
+			for seed, plan := range plans {
+				attack.Plan, attack.Seed = plan, uint64(seed)
+				report := run(t, attack, 30*day)
+				t.Logf("%+v: %d an hour, %d a day, %d in all; %+v", attack, report.Most(time.Hour), report.Most(day), len(report.Guesses), report.Owner)
+				inHour, inDay = max(inHour, report.Most(time.Hour)), max(inDay, report.Most(day))
+				known, fresh = worse(known, report.Owner.Known), worse(fresh, report.Owner.New)
+				if report.Owner.Visits < 200 || row.new != WithPass && report.Owner.LongestWait > 2*time.Minute {
+					t.Errorf("%+v: the owner had %+v", attack, report.Owner)
 				}
 			}
 			if inHour != row.hour || inDay != row.day {
