@@ -22,9 +22,69 @@ linters:
       require-specific: true
     depguard:
       rules:
-        everywhere:
+        # Imports point down these layers, never up. The strict ones also bound what users of the library compile.
+        algo:
+          files: ["**/internal/algo/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+        # The contract and the memory store.
+        stores:
+          files: ["**/internal/store/*.go", "**/internal/memory/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/zeebo/xxh3
+            - github.com/weir/weir/internal/algo
+            - github.com/weir/weir/internal/store$
+        # Package weir and the middleware.
+        library:
+          files: ["${config-path}/*.go", "**/httplimit/*.go", "**/internal/bridge/*.go", "**/internal/page/*.go", "**/internal/web/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/weir/weir$
+            - github.com/weir/weir/internal/algo
+            - github.com/weir/weir/internal/bridge
+            - github.com/weir/weir/internal/memory
+            - github.com/weir/weir/internal/page
+            - github.com/weir/weir/internal/store$
+            - github.com/weir/weir/internal/web
+        # What builds on the library.
+        on-the-library:
+          files: ["${config-path}/login/*.go", "**/redisstore/*.go", "**/internal/state/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/weir/weir, desc: imports point down; see docs/architecture.md}]
+          allow:
+            - github.com/weir/weir$
+            - github.com/weir/weir/internal/algo
+            - github.com/weir/weir/internal/memory
+            - github.com/weir/weir/internal/store$
+            - github.com/weir/weir/internal/storeclock
+            - github.com/weir/weir/internal/web
+        # Settings and rules, which know no front end.
+        policy:
+          files: ["**/internal/auth/*.go", "**/internal/challenge/*.go", "**/internal/config/*.go", "**/internal/observe/*.go", "**/internal/rules/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/weir/weir, desc: imports point down; see docs/architecture.md}]
+          allow:
+            - github.com/weir/weir$
+            - github.com/weir/weir/login
+            - github.com/weir/weir/redisstore
+            - github.com/weir/weir/internal/algo
+            - github.com/weir/weir/internal/challenge
+            - github.com/weir/weir/internal/config
+            - github.com/weir/weir/internal/memory
+            - github.com/weir/weir/internal/rules
+            - github.com/weir/weir/internal/store$
+            - github.com/weir/weir/internal/web
+        # Only the command and the demo know how the front ends are wired together.
+        front-ends:
+          files: ["**/internal/**", "!**/internal/demo/*.go", "!$test"]
+          list-mode: lax
           deny:
-            - {pkg: "io/ioutil", desc: use io and os}
+            - {pkg: github.com/weir/weir/internal/server, desc: imports point down; see docs/architecture.md}
+            - {pkg: github.com/weir/weir/internal/demo, desc: imports point down; see docs/architecture.md}
   exclusions:
     presets: [std-error-handling]
 
