@@ -102,6 +102,20 @@ func TestAReservationIsRefundedOnce(t *testing.T) {
 	})
 }
 
+func TestLimitersMadeAtDifferentTimesAgreeOnTheTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		early := must(weir.New("a", weir.FixedWindow(5, time.Hour)))
+		time.Sleep(10 * time.Minute)
+		late := must(weir.New("b", weir.FixedWindow(5, time.Hour)))
+		time.Sleep(5 * time.Minute)
+		for key, checks := range map[string][2]*weir.Limiter{"k": {early, late}, "j": {late, early}} {
+			if d := must(weir.AllowAll(t.Context(), checks[0].Check(key), checks[1].Check(key).Cost(2))); d.ResetAfter != 45*time.Minute {
+				t.Errorf("after %s: %+v", checks[0].Name(), d)
+			}
+		}
+	})
+}
+
 func TestWaitPassesAtTheFirstMomentItCan(t *testing.T) {
 	eachPolicy(t, 1, time.Minute, func(t *testing.T, policy weir.Policy) {
 		synctest.Test(t, func(t *testing.T) {

@@ -119,13 +119,14 @@ func (b *batch) judge() store.Outcome {
 	for i := range b.steps {
 		b.steps[i].lock()
 	}
+	var system reading
 	first := b.steps[0].timeline
-	outcome := store.Outcome{Admitted: true, Now: first.now()}
+	outcome := store.Outcome{Admitted: true, Now: first.nowBy(&system)}
 	for i := range b.steps {
 		s := &b.steps[i]
 		s.now = outcome.Now
 		if s.timeline != first {
-			s.now = s.timeline.now()
+			s.now = s.timeline.nowBy(&system)
 		}
 		s.judge()
 		outcome.Admitted = outcome.Admitted && (s.allowed || !s.op.Verb.Gates())

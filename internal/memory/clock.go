@@ -42,8 +42,28 @@ func (t *timeline) now() int64 {
 	return t.system()
 }
 
-func (t *timeline) system() int64 {
-	return int64((t.anchorNanos + uint64(time.Since(t.anchor))) / 1000)
+func (t *timeline) system() int64 { return t.after(time.Since(t.anchor)) }
+
+func (t *timeline) after(sinceAnchor time.Duration) int64 {
+	return int64((t.anchorNanos + uint64(sinceAnchor)) / 1000)
+}
+
+// reading is one look at the system's clock, which every timeline of a batch can share.
+type reading struct {
+	anchor time.Time
+	since  time.Duration
+}
+
+// nowBy is now, given a reading that it takes if it is the first to need one.
+func (t *timeline) nowBy(r *reading) int64 {
+	switch {
+	case t.clock != nil:
+		return t.replaced()
+	case r.anchor.IsZero():
+		*r = reading{t.anchor, time.Since(t.anchor)}
+		return t.after(r.since)
+	}
+	return t.after(r.since + r.anchor.Sub(t.anchor))
 }
 
 func (t *timeline) replaced() int64 {
