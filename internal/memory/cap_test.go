@@ -2,6 +2,7 @@ package memory_test
 
 import (
 	"errors"
+	"io"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -156,7 +157,8 @@ func TestANewCapKeepsTheCounts(t *testing.T) {
 	})
 }
 
-// Single decisions take no mutex, so they meet entries while a rebuild is moving them.
+// Single decisions take no mutex, so they meet entries while a rebuild is moving them,
+// or a save is copying them.
 func TestNoDecisionIsLostWhileTablesAreRebuilt(t *testing.T) {
 	eachAlgorithm(t, openShortcut, func(w *storetest.World, algorithm string) {
 		const keys, each = 8, 900
@@ -173,6 +175,13 @@ func TestNoDecisionIsLostWhileTablesAreRebuilt(t *testing.T) {
 				flood(w, store.Op{Limit: limit, Key: strconv.Itoa(round) + "-", Cost: 1}, 5000)
 				spec.MaxBytes += smallCap * int64(1-round%2*2)
 				w.BindSpec(spec)
+			}
+		})
+		callers.Go(func() {
+			for range 20 {
+				if err := w.Store.(*shortcut).Store.(*memory.Store).Save(io.Discard, false); err != nil {
+					w.T.Error(err)
+				}
 			}
 		})
 		for range 3 {
