@@ -119,9 +119,9 @@ func mistake(err error) error {
 	case starts("WRONGPASS") || starts("NOAUTH"):
 		advice = "check the user and password, as in redis://user:password@host:6379"
 	case starts("NOPERM") || strings.Contains(text, "can't run this command"):
-		advice = "the user needs the prefix's keys, and +@scripting +@connection +time +mget +set +del +getrange +setrange +expireat"
+		advice = "the user needs the prefix's keys, and +eval +evalsha +@connection +time +mget +set +del +getrange +setrange +expireat"
 	default:
-		advice = "check the URL, and that this is Redis 7 or later, or Valkey"
+		advice = "check the URL, and that this is Redis 7 or later, or Valkey; a sentinel needs master_set"
 	}
 	return fmt.Errorf("%w (%s)", withoutArguments(err), advice)
 }

@@ -95,34 +95,40 @@ func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (er
 			return err
 		}
 	}
-	if err := s.probe(ctx, client, l.tag, patience); err != nil {
-		// A cluster's other masters may be well, so its client is kept.
-		if client != old && (client.Mode() != rueidis.ClientModeCluster || mistake(err) != nil) {
+	err = s.probe(ctx, client, l.tag, patience)
+	// One master's trouble must not keep a cluster's other lanes from starting.
+	startsCluster := client.Mode() == rueidis.ClientModeCluster && len(*s.lanes.Load()) == 1
+	if err != nil && (!startsCluster || mistake(err) != nil) {
+		if client != old {
 			s.menders.Go(client.Close)
-			return err
 		}
-		s.adopt(client, l)
 		return err
 	}
-	s.adopt(client, l)
+	s.mu.Lock()
+	s.client = client
+	s.mu.Unlock()
+	if old != nil && old != client {
+		s.menders.Go(old.Close)
+	}
+	if startsCluster {
+		s.startLanes(client, err)
+	} else {
+		l.use(client)
+	}
 	s.checkEviction.Do(func() { s.warnOfEviction(ctx, client) })
-	l.use(client)
 	return nil
 }
 
-// adopt makes a client the store's own. The first of a cluster adds the other lanes.
-func (s *Store) adopt(client rueidis.Client, first *lane) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if old := s.client; old != nil && old != client {
-		s.menders.Go(old.Close)
+// startLanes replaces the one lane with a cluster's, given how the probe of the first went.
+// The old lane stays out, since whoever still holds it would mix slots in it.
+func (s *Store) startLanes(client rueidis.Client, probed error) {
+	lanes := make([]*lane, len(tags))
+	for tag := range lanes {
+		lanes[tag] = newLane(s, tag, client)
 	}
-	s.client = client
-	if client.Mode() == rueidis.ClientModeCluster && len(*s.lanes.Load()) == 1 {
-		lanes := []*lane{first}
-		for tag := 1; tag < len(tags); tag++ {
-			lanes = append(lanes, newLane(s, tag, client))
-		}
-		s.lanes.Store(&lanes)
+	if probed != nil {
+		lanes[0].client = nil
+		defer s.fail(lanes[0], probed)
 	}
+	s.lanes.Store(&lanes)
 }

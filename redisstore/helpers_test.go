@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,6 +74,25 @@ func take(limit *store.Limit, key string) store.Op { return store.Op{Limit: limi
 
 func peek(limit *store.Limit, key string) store.Op {
 	return store.Op{Limit: limit, Key: key, Verb: store.Peek}
+}
+
+// race starts n callers at once, and counts those that report true.
+func race(n int, call func(i int) bool) int {
+	var (
+		count   atomic.Int64
+		callers sync.WaitGroup
+		start   = make(chan struct{})
+	)
+	for i := range n {
+		callers.Go(func() {
+			if <-start; call(i) {
+				count.Add(1)
+			}
+		})
+	}
+	close(start)
+	callers.Wait()
+	return int(count.Load())
 }
 
 // journal is a log that tests can read.

@@ -136,8 +136,12 @@ func (s *Store) Close() error {
 	for _, l := range *s.lanes.Load() {
 		l.use(nil)
 	}
-	if s.dial != nil && s.client != nil {
-		s.client.Close()
+	s.mu.Lock()
+	client := s.client
+	s.client = nil
+	s.mu.Unlock()
+	if s.dial != nil && client != nil {
+		client.Close()
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func parseURL(rawURL string) (rueidis.ClientOption, error) {
 
 func readURL(rawURL string) (option rueidis.ClientOption, err error) {
 	u, err := url.Parse(rawURL)
-	if scheme, _, _ := strings.Cut(strings.ToLower(rawURL), "://"); !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys", "unix"}, scheme) {
+	if scheme, _, found := strings.Cut(strings.ToLower(rawURL), "://"); !found || !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys", "unix"}, scheme) {
 		return option, errors.New("it must start with redis://, rediss:// (TLS), valkey://, valkeys:// or unix://")
 	}
 	if err != nil || strings.Contains(rawURL, "#") {

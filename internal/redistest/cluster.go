@@ -40,8 +40,9 @@ func StartCluster(t testing.TB) *Cluster {
 // URL names the cluster for redisstore.Open.
 func (c *Cluster) URL() string { return c.Nodes[0].URL() }
 
-// MoveSlot hands a slot to another master one key at a time, as resharding does.
-func (c *Cluster) MoveSlot(slot int, from, to *Node) {
+// MoveSlot hands a slot to another master one key at a time, as resharding does, and
+// calls meanwhile after each key.
+func (c *Cluster) MoveSlot(slot int, from, to *Node, meanwhile func()) {
 	number := strconv.Itoa(slot)
 	fromID, toID := from.Do("CLUSTER", "MYID").(string), to.Do("CLUSTER", "MYID").(string)
 	to.Do("CLUSTER", "SETSLOT", number, "IMPORTING", fromID)
@@ -52,6 +53,7 @@ func (c *Cluster) MoveSlot(slot int, from, to *Node) {
 			break
 		}
 		from.Do("MIGRATE", "127.0.0.1", to.Port(), keys[0], "0", "60000")
+		meanwhile()
 	}
 	for _, node := range append([]*Node{to, from}, c.Nodes...) {
 		node.Do("CLUSTER", "SETSLOT", number, "NODE", toID)

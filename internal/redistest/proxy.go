@@ -1,0 +1,66 @@
+package redistest
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync/atomic"
+)
+
+// Proxy stands before a node, as a load balancer or a network would.
+type Proxy struct {
+	addr   string
+	target atomic.Pointer[Node]
+	cuts   atomic.Int64
+}
+
+// StartProxy relays connections to n until the test ends.
+func (n *Node) StartProxy() *Proxy {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	n.t.Cleanup(func() { listener.Close() })
+	p := &Proxy{addr: listener.Addr().String()}
+	p.target.Store(n)
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.relay(client)
+		}
+	}()
+	return p
+}
+
+// URL names the proxy for redisstore.Open.
+func (p *Proxy) URL() string { return "redis://" + p.addr }
+
+// PointAt sends new connections to another node. Open ones stay as they are.
+func (p *Proxy) PointAt(n *Node) { p.target.Store(n) }
+
+// CutNextReply closes a connection when a script has run, in place of passing on its reply.
+func (p *Proxy) CutNextReply() { p.cuts.Store(1) }
+
+func (p *Proxy) relay(client net.Conn) {
+	defer client.Close()
+	server, err := net.Dial("tcp", p.target.Load().Addr)
+	if err != nil {
+		return
+	}
+	go func() {
+		defer server.Close()
+		_, _ = io.Copy(server, client) // any end of it ends the relay
+	}()
+	for buffer := make([]byte, 64<<10); ; {
+		n, err := server.Read(buffer)
+		if isString := bytes.HasPrefix(buffer[:n], []byte("$")); err != nil || isString && p.cuts.CompareAndSwap(1, 0) {
+			return
+		}
+		if _, err := client.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}

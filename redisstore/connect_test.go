@@ -1,0 +1,162 @@
+package redisstore_test
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/storetest"
+	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/redisstore"
+)
+
+func requireWorks(t *testing.T, url string, options ...redisstore.Option) {
+	t.Helper()
+	w := storetest.NewWorld(t, at(url, options...))
+	for _, algorithm := range storetest.Algorithms {
+		limit := w.Bind(algorithm, algorithm, "9/min")
+		for i := range int64(9) {
+			w.Clock.Advance(time.Millisecond)
+			w.Passes(limit, "k", 8-i)
+		}
+	}
+}
+
+// requireFails checks an error at start. Every password in these tests holds "s3cret".
+func requireFails(t *testing.T, url, want string) {
+	t.Helper()
+	log := &journal{}
+	s, err := redisstore.Open(t.Context(), url, log.option(), patient)
+	if err == nil {
+		defer s.Close()
+		t.Fatalf("%s opened: %+v", url, s.Health())
+	}
+	if !strings.Contains(err.Error(), want) || strings.Contains(err.Error()+log.String(), "s3cret") {
+		t.Errorf("%s: want an error with %q and no password, got %q and the log %q", url, want, err, log)
+	}
+}
+
+func TestPasswordsAndUsers(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../docs/redis.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	node := redistest.Start(t)
+	documented := regexp.MustCompile(`ACL SETUSER .*`).FindString(strings.ReplaceAll(string(manual), "PASSWORD", "s3cret"))
+	node.Do(strings.Fields(documented)...)
+	node.Do("ACL", "SETUSER", "elsewhere", "on", ">s3cret", "~other:*", "+@all")
+	node.Do("ACL", "SETUSER", "limited", "on", ">s3cret", "~*", "+@all", "-setrange")
+	node.Do("CONFIG", "SET", "requirepass", "s3cret/@#")
+
+	requireWorks(t, "redis://:s3cret%2F%40%23@"+node.Addr+"/3")
+	requireWorks(t, " redis://weir:s3cret@"+node.Addr+"\r\n")
+	requireFails(t, node.URL(), "check the user and password")
+	requireFails(t, "redis://:wrong-s3cret@"+node.Addr, "WRONGPASS")
+	requireFails(t, "redis://elsewhere:s3cret@"+node.Addr, "NOPERM")
+	requireFails(t, "redis://limited:s3cret@"+node.Addr, "SETRANGE")
+	requireFails(t, "redis://weir:s3cret@"+node.Addr+"/99", "DB index")
+}
+
+func TestUnknownCommandEchoesNoPassword(t *testing.T) {
+	t.Parallel()
+	node := redistest.Start(t, "--rename-command", "HELLO", "", "--rename-command", "AUTH", "")
+	requireFails(t, "redis://:s3cret@"+node.Addr, "unknown command")
+}
+
+func TestUnixSocket(t *testing.T) {
+	t.Parallel()
+	socket := filepath.Join(t.TempDir(), "s")
+	redistest.Start(t, "--unixsocket", socket, "--requirepass", "s3cret")
+	requireWorks(t, "unix://:s3cret@"+socket+"?db=2")
+}
+
+// selfSigned writes a certificate for 127.0.0.1, with its key, to one file.
+func selfSigned(t *testing.T) string {
+	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	template := &x509.Certificate{
+		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
+	}
+	template.Subject.CommonName = "test"
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	keyBytes, _ := x509.MarshalPKCS8PrivateKey(key)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes})...)
+	path := filepath.Join(t.TempDir(), "both.pem")
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	file, addr := selfSigned(t), testenv.FreeAddr(t)
+	redistest.Start(t, "--tls-port", redistest.Port(addr), "--tls-cert-file", file, "--tls-key-file", file, "--tls-ca-cert-file", file).Do("PING")
+	url := "rediss://" + addr
+	requireWorks(t, fmt.Sprintf("%s?ca_file=%s&cert_file=%[2]s&key_file=%[2]s", url, file))
+	requireFails(t, url, "ca_file")
+
+	certificate, _ := tls.LoadX509KeyPair(file, file)
+	roots := x509.NewCertPool()
+	roots.AddCert(certificate.Leaf)
+	requireWorks(t, url, redisstore.WithTLS(&tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}}))
+}
+
+func TestWrongKindOfServer(t *testing.T) {
+	t.Parallel()
+	set := redistest.StartSentinel(t)
+	requireFails(t, set.Sentinels[0].URL()+"?master_set=other", "master_set")
+	requireFails(t, set.Sentinels[0].URL(), "master_set")
+}
+
+func TestCallersOwnClient(t *testing.T) {
+	t.Parallel()
+	node := redistest.Start(t)
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{node.Addr}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	s, err := redisstore.New(t.Context(), client, (&journal{}).option(), patient)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := startLoad(t, s)
+	node.Kill()
+	l.awaitOutage()
+	node.Restart()
+	l.awaitRecovery()
+	l.finish(true)
+	s.Close()
+	if err := client.Do(t.Context(), client.B().Ping().Build()).Error(); err != nil {
+		t.Errorf("the client after Close: %v", err)
+	}
+}
+
+func TestEvictionPolicyIsNamed(t *testing.T) {
+	t.Parallel()
+	for policy, named := range map[string]bool{"noeviction": false, "volatile-lru": true} {
+		log := &journal{}
+		awaitUp(t, open(t.Context(), t, redistest.Start(t, "--maxmemory-policy", policy).URL(), log.option(), patient))
+		if strings.Contains(log.String(), "maxmemory-policy="+policy) != named {
+			t.Errorf("under %s the log is %q", policy, log)
+		}
+	}
+}
