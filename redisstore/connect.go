@@ -48,6 +48,9 @@ func dial(ctx context.Context, option rueidis.ClientOption) (rueidis.Client, err
 	dialed := make(chan result)
 	go func() {
 		client, err := rueidis.NewClient(option)
+		if err != nil && client != nil {
+			client.Close()
+		}
 		select {
 		case dialed <- result{client, err}:
 		case <-ctx.Done():

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -119,11 +120,26 @@ func TestTLS(t *testing.T) {
 	requireWorks(t, url, redisstore.WithTLS(&tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}}))
 }
 
-func TestWrongKindOfServer(t *testing.T) {
+func TestServerThatIsNotRedis(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(nil)
+	defer web.Close()
+	requireFails(t, "redis://"+web.Listener.Addr().String(), "the port is Redis's")
+	requireFails(t, "rediss://"+web.Listener.Addr().String(), "only for TLS")
+}
+
+func TestSentinelURLs(t *testing.T) {
 	t.Parallel()
 	set := redistest.StartSentinel(t)
 	requireFails(t, set.Sentinels[0].URL()+"?master_set=other", "master_set")
 	requireFails(t, set.Sentinels[0].URL(), "master_set")
+
+	set.Master.Do("CONFIG", "SET", "requirepass", "s3cret")
+	set.Sentinels[0].Do("ACL", "SETUSER", "default", ">another-s3cret")
+	url := "redis://:%s@" + set.Sentinels[0].Addr + "?master_set=" + redistest.MasterSet + "&sentinel_password=%s"
+	requireFails(t, fmt.Sprintf(url, "s3cret", "wrong-s3cret"), "WRONGPASS")
+	requireFails(t, fmt.Sprintf(url, "wrong-s3cret", "another-s3cret"), "WRONGPASS")
+	requireWorks(t, fmt.Sprintf(url, "s3cret", "another-s3cret"))
 }
 
 func TestCallersOwnClient(t *testing.T) {

@@ -30,9 +30,7 @@ func TestKillAndRestart(t *testing.T) {
 
 func TestFirstDecisionAfterARestartIsShared(t *testing.T) {
 	t.Parallel()
-	node := redistest.Start(t)
-	s := open(t.Context(), t, node.URL(), patient)
-	awaitUp(t, s)
+	node, s := nodeAndStore(t)
 	node.Kill()
 	node.Restart()
 	node.Do("PING")

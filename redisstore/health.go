@@ -90,8 +90,8 @@ func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (er
 	old := s.client
 	s.mu.Unlock()
 	client := old
-	if s.dial != nil && (old == nil || old.Mode() != rueidis.ClientModeCluster) {
-		if client, err = s.dial(ctx); err != nil {
+	if s.option != nil && (old == nil || old.Mode() != rueidis.ClientModeCluster) {
+		if client, err = dial(ctx, *s.option); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/memory"
+	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/storetest"
@@ -35,6 +36,14 @@ func open(ctx context.Context, t *testing.T, url string, options ...redisstore.O
 func awaitUp(t *testing.T, s *redisstore.Store) {
 	t.Helper()
 	testenv.Eventually(t, "the store to be up", func() bool { return s.Health().Up })
+}
+
+// nodeAndStore starts a Redis, and a patient store that is connected to it.
+func nodeAndStore(t *testing.T) (*redistest.Node, *redisstore.Store) {
+	node := redistest.Start(t)
+	s := open(t.Context(), t, node.URL(), patient)
+	awaitUp(t, s)
+	return node, s
 }
 
 // at opens stores on a running Redis.

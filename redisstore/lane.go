@@ -17,10 +17,10 @@ import (
 const (
 	// callOps is the most steps in a call of several batches. It bounds how long
 	// one script holds Redis up.
-	callOps = 128
+	callOps = 64
 	// With steadyCalls in flight, Redis works on one while the other's callers are
 	// served. Beyond them, up to maxCalls, only a full call or an old one is sent.
-	steadyCalls, maxCalls = 2, 16
+	steadyCalls, maxCalls = 2, 32
 	// maxQueued bounds the calls that wait to be sent.
 	maxQueued = 1024
 	// timeoutTicks is the number of the watchdog's ticks in the timeout.
@@ -40,14 +40,18 @@ type lane struct {
 	store *Store
 	tag   int
 
-	mu       sync.Mutex
-	client   rueidis.Client // nil while the breaker is open
-	queue    []*call
-	flying   []*call
-	open     *call           // the last of the queue, if it takes more batches
-	known    map[string]byte // the keys of the open call
-	lastOps  int             // the size of the last call sent
-	watchdog *time.Timer     // nil while the lane is idle
+	mu                   sync.Mutex
+	client               rueidis.Client // nil while the breaker is open
+	queue                []*call
+	flying               []*call
+	open                 *call           // the last of the queue, if it takes more batches
+	known                map[string]byte // the keys of the open call
+	lastOps, lastBatches int             // the size of the last call sent
+	watchdog             *time.Timer     // nil while the lane is idle
+
+	direct    *direct
+	loneCalls int
+	lastLone  time.Time
 }
 
 func newLane(s *Store, tag int, client rueidis.Client) *lane {
@@ -60,7 +64,10 @@ func (l *lane) run(ctx context.Context, b batch) (store.Outcome, error) {
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	if cancelled := ctx.Done(); cancelled == nil {
+	if c.direct != nil {
+		l.flyDirect(ctx, c, c.direct)
+	}
+	if cancelled := ctx.Done(); cancelled == nil || c.direct != nil {
 		<-c.done
 	} else {
 		select {
@@ -81,6 +88,10 @@ func (l *lane) join(b batch) (*call, int, error) {
 	if l.client == nil {
 		return nil, 0, errOut
 	}
+	var alone *direct
+	if len(l.flying) == 0 && l.lastBatches <= 1 {
+		alone = l.lone()
+	}
 	if l.open == nil || b.alone || l.open.ops+len(b.ops) > callOps {
 		if len(l.queue) == maxQueued {
 			return nil, 0, errOverloaded
@@ -91,7 +102,9 @@ func (l *lane) join(b batch) (*call, int, error) {
 	}
 	c := l.open
 	at := c.add(b, l.known)
-	if b.alone || c.ops >= callOps {
+	if alone != nil {
+		c.direct, l.queue, l.flying, l.open = alone, l.queue[:0], append(l.flying, c), nil
+	} else if b.alone || c.ops >= callOps {
 		l.open = nil
 	}
 	l.launch()
@@ -109,7 +122,7 @@ func (l *lane) launch() {
 			return
 		}
 		l.queue, l.flying = slices.Delete(l.queue, 0, 1), append(l.flying, c)
-		l.store.crew.do(flight{l, c, l.client, l.lastOps > 1})
+		l.store.crew.do(flight{l, c, l.client, l.lastBatches > 1})
 	}
 }
 
@@ -122,26 +135,31 @@ func (l *lane) fly(c *call, client rueidis.Client, crowded bool) {
 	if l.open == c {
 		l.open = nil
 	}
-	l.lastOps = c.ops
+	l.lastOps, l.lastBatches = c.ops, c.batches
 	l.mu.Unlock()
 
 	answer, err := c.send(context.Background(), client, l.store.clock)
 	if refusal, ok := rueidis.IsRedisErr(err); ok && refusal.IsTryAgain() {
-		err = errResharding
+		l.land(c, reply{}, errResharding, nil)
+		return
 	}
+	l.land(c, answer, nil, err)
+}
 
+// land ends a call. A failure opens the breaker, while err only goes to the callers.
+func (l *lane) land(c *call, answer reply, err, failure error) {
 	l.mu.Lock()
-	i := slices.Index(l.flying, c)
-	switch {
+	switch i := slices.Index(l.flying, c); {
 	case i < 0: // the breaker has answered its callers
-	case err != nil && !errors.Is(err, errResharding):
-		l.trip(err)
+	case failure != nil:
+		l.trip(failure)
 	default:
 		l.flying = slices.Delete(l.flying, i, i+1)
 		l.launch()
-		c.reply, c.err = answer, err
-		l.store.calls.Add(1)
-		l.store.decisions.Add(uint64(c.batches))
+		if c.reply, c.err = answer, err; err == nil {
+			l.store.calls.Add(1)
+			l.store.decisions.Add(uint64(c.batches))
+		}
 		defer close(c.done)
 	}
 	l.mu.Unlock()
@@ -184,6 +202,7 @@ func (l *lane) abandon() {
 		close(c.done)
 	}
 	l.client, l.flying, l.queue, l.open = nil, nil, nil, nil
+	l.dropDirect()
 }
 
 // use closes the breaker, or with nil opens it for good.

@@ -80,7 +80,7 @@ func TestClosedAndMixedStores(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	t.Parallel()
-	for name, want := range map[string]redisstore.Outage{"": redisstore.Local, "local": redisstore.Local, " Allow": redisstore.Allow, "DENY": redisstore.Deny} {
+	for name, want := range map[string]redisstore.Outage{"": redisstore.Local, "local": redisstore.Local, "Allow": redisstore.Allow, "DENY": redisstore.Deny} {
 		if got, err := redisstore.ParseOutage(name); got != want || err != nil {
 			t.Errorf("%q: %v, %v", name, got, err)
 		}

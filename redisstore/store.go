@@ -31,8 +31,8 @@ import (
 type Store struct {
 	settings
 	address string
-	dial    func(context.Context) (rueidis.Client, error) // nil with the caller's own client
-	clock   storeclock.Clock                              // nil except in tests
+	option  *rueidis.ClientOption // nil with the caller's own client
+	clock   storeclock.Clock      // nil except in tests
 	lanes   atomic.Pointer[[]*lane]
 
 	crew crew
@@ -75,7 +75,7 @@ func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
 		return nil, err
 	}
 	tune(&option, s.settings)
-	s.dial = func(ctx context.Context) (rueidis.Client, error) { return dial(ctx, option) }
+	s.option = &option
 	return s.start(ctx)
 }
 
@@ -140,7 +140,7 @@ func (s *Store) Close() error {
 	client := s.client
 	s.client = nil
 	s.mu.Unlock()
-	if s.dial != nil && client != nil {
+	if s.option != nil && client != nil {
 		client.Close()
 	}
 	return nil

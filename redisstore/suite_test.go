@@ -29,9 +29,10 @@ func TestLuaAgreesWithGo(t *testing.T) {
 	storetest.Agree(t, inMemory, at(redistest.Start(t).URL()))
 }
 
-// requireExactlyAHundred sends 2,000 concurrent requests through two stores that have the
+// Two thousand concurrent requests go through two stores that have the
 // default timeout: a busy machine must not be taken for an outage.
-func requireExactlyAHundred(t *testing.T, url string) {
+func TestExactlyAHundred(t *testing.T) {
+	url := redistest.Start(t).URL()
 	ctx := storeclock.With(t.Context(), weirtest.NewClock(storetest.Start))
 	stores := []*redisstore.Store{open(ctx, t, url), open(ctx, t, url)}
 	for _, algorithm := range storetest.Algorithms {
@@ -52,8 +53,6 @@ func requireExactlyAHundred(t *testing.T, url string) {
 		t.Errorf("the callers did not share calls: %+v", health)
 	}
 }
-
-func TestExactlyAHundred(t *testing.T) { requireExactlyAHundred(t, redistest.Start(t).URL()) }
 
 func TestBatchesOnSeveralKeysAreLinearizable(t *testing.T) {
 	t.Parallel()

@@ -1,6 +1,8 @@
 package redisstore_test
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -41,6 +43,19 @@ func TestURLs(t *testing.T) {
 		err := redisstore.CheckURL(url)
 		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret")) {
 			t.Errorf("%q: want %q and no password, got %v", url, want, err)
+		}
+	}
+}
+
+func TestDocumentedURLs(t *testing.T) {
+	manual, err := os.ReadFile("../docs/redis.md")
+	documented := regexp.MustCompile(`(rediss?|unix)://[\w:/][^\x60"\s]+`).FindAllString(string(manual), -1)
+	if err != nil || len(documented) < 6 {
+		t.Fatal(documented, err)
+	}
+	for _, url := range documented {
+		if err := redisstore.CheckURL(url); err != nil {
+			t.Errorf("%s: %v", url, err)
 		}
 	}
 }
