@@ -33,7 +33,7 @@ if testTime > 0 then
 end
 
 --- The keys' values, by place in KEYS, and for each that is yet to be written, when its
---- state ends. However many steps use a key, it is read once and written once.
+--- state ends. However many steps use a counter, it is read once and written once.
 ---@type table<integer, string|false>, table<integer, number>
 local held, unsaved = plainKeys > 0 and redis.call('MGET', unpack(KEYS, 1, plainKeys)) or {}, {}
 

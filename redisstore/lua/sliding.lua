@@ -6,8 +6,8 @@
 -- The trailer: the letter L, the life, the window, the place of the oldest live entry,
 -- the number of entries, a copy of that oldest entry, the running sum, and the time
 -- that the key's TTL covers.
-local ENTRY, ENTRY_SIZE, TRAILER, TRAILER_SIZE = '<I7I6', 13, '<BII7HHI7I6I6I7', 42
-local NEWEST_AND_TRAILER, LOG_LETTER, SUM_WRAP = '<I7I6BII7HHI7I6I6I7', 76, 2 ^ 48
+local ENTRY, ENTRY_SIZE, TRAILER_SIZE, LOG_LETTER, SUM_WRAP = '<I7I6', 13, 42, 76, 2 ^ 48
+local NEWEST_AND_TRAILER, LOG_END = '<I7I6BII7HHI7I6I6I7', '<c0I7I6BII7HHI7I6I6I7'
 local MAX_HITS, READ_SIZE, READ_FROM, BLOCK = 1024, 107, '-107', 8
 
 --- Reads a step on a sliding log.
@@ -94,15 +94,16 @@ local function sliding(text)
     return oldWindow ~= window
   end
 
-  --- Replaces the entries from one place on with others.
+  --- Replaces the entries from one place on with others, and then the newest. A log that
+  --- is short, has shrunk or is a third expired is written whole.
   local function save(from, entries)
-    local ends, newCount = newest + window, from + #entries / ENTRY_SIZE
-    if newCount == first then
+    local ends, newCount = newest + window, from + #entries / ENTRY_SIZE + 1
+    if newCount <= first then
       clear()
       held[k], unsaved[k] = '', now
     elseif count == 0 or newCount < count or #tail == count * ENTRY_SIZE + TRAILER_SIZE or 2 * first > count - first + BLOCK then
-      local value = slice(first, from) .. entries
-        .. pack(TRAILER, LOG_LETTER, life, window, 0, newCount - first, oldest, base, sum, ends)
+      local value = pack(LOG_END, slice(first, from) .. entries, newest, beforeNewest,
+        LOG_LETTER, life, window, 0, newCount - first, oldest, base, sum, ends)
       if #value <= READ_SIZE then
         held[k], unsaved[k] = value, ends
       else
@@ -115,9 +116,9 @@ local function sliding(text)
         covered = ends + (window - window % 8) / 8
         redis.call('EXPIREAT', KEYS[k], decimal((covered + expiryShift) / 1e6))
       end
-      local value = entries .. pack(TRAILER, LOG_LETTER, life, window, first, newCount, oldest, base, sum, covered)
-      redis.call('SETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), value)
-      held[k], count = value, newCount
+      held[k] = pack(LOG_END, entries, newest, beforeNewest, LOG_LETTER, life, window, first, newCount, oldest, base, sum, covered)
+      redis.call('SETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), held[k])
+      count = newCount
     end
     tail, block = held[k], nil
   end
@@ -135,21 +136,20 @@ local function sliding(text)
       newest, beforeNewest = now, sum
     end
     sum = (sum + added) % SUM_WRAP
-    save(place, pack(ENTRY, newest, beforeNewest))
+    save(place, '')
   end
 
-  --- Saves a log that has lost cost, and so ends with the entry at a place.
+  --- Saves the log without the entries after a place.
   local function saveUpTo(last)
-    newest, beforeNewest = entry(last)
-    save(last, pack(ENTRY, newest, beforeNewest))
+    if last >= first then
+      newest, beforeNewest = entry(last)
+    end
+    save(last, '')
   end
 
   local credit = verb == CREDIT and function(total)
-    if total <= cost then
-      return save(first, '')
-    end
     sum = (sum - cost) % SUM_WRAP
-    saveUpTo(find(0, total - cost) - 1)
+    saveUpTo(total > cost and find(0, total - cost) - 1 or -1)
   end
 
   --- Returns whether the log held the charge.
@@ -172,13 +172,14 @@ local function sliding(text)
       entries[#entries + 1] = pack(ENTRY, at, (before - taken) % SUM_WRAP)
     end
     sum = (sum - taken) % SUM_WRAP
-    if #entries == 0 and place > first then
+    if #entries == 0 then
       saveUpTo(place - 1)
       return true
     end
-    if #entries > 0 and place == first then
+    if place == first then
       oldest = unpackBytes(ENTRY, entries[1])
     end
+    newest, beforeNewest = unpackBytes(ENTRY, table.remove(entries))
     save(place, table.concat(entries))
     return true
   end
@@ -196,15 +197,11 @@ local function sliding(text)
     if admitted and (verb == TAKE or verb == TRY and allowed or verb == CHARGE) and cost > 0 then
       add(total)
     elseif admitted and verb == RESET then
-      save(first, '')
+      saveUpTo(-1)
     elseif admitted and credit then
       credit(total)
     elseif not (admitted and refund and receiptLife == life and refund()) and adopts and verb ~= PEEK then
-      if count == 0 then
-        save(0, '')
-      else
-        saveUpTo(count - 1)
-      end
+      saveUpTo(count - 1)
     end
 
     -- The reply has the time of the hit whose expiry makes room for store.Op.Awaited.
