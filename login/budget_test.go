@@ -215,3 +215,10 @@ func TestParallelGuessesGetOnlyTheBudget(t *testing.T) {
 		}
 	})
 }
+
+func TestParallelGuessesDoNotRaceIntoTheReserve(t *testing.T) {
+	byDefault(t, func(w *world) {
+		w.besiege("alice", 9)
+		equal(w, "allowed with one free try left", len(w.together(100, func(int) login.Request { return alice(w.fresh()) })), 1)
+	})
+}
