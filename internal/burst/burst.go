@@ -5,9 +5,9 @@ import "runtime"
 
 var oneProcessor = runtime.GOMAXPROCS(0) == 1
 
-// Gather is called just before a write. On one processor, it lets the other ready
-// requests reach their own writes first, so that the reader is woken once for all of
-// them. With more processors, yielding would only wake an idle one.
+// Gather lets the other ready requests catch up, if there is one processor. Called just
+// before a write, it has the reader woken once for all of them. With more processors,
+// yielding would only wake an idle one.
 func Gather() {
 	if oneProcessor {
 		runtime.Gosched()

@@ -38,6 +38,7 @@ type answer struct {
 	date   []byte // the Date line for the second dateAt
 	dateAt int64
 
+	status  int
 	framing framing
 	held    []byte
 	left    int64 // of a counted body
@@ -79,6 +80,7 @@ func (a *answer) WriteHeader(status int) {
 		_ = a.out.Flush()
 		return
 	}
+	a.status = status
 	if !dated {
 		a.putDate()
 	}
