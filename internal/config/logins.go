@@ -59,6 +59,7 @@ type LoginBasic struct {
 	Match
 	Tokens           *regexp.Regexp // passwords that the app takes with any name
 	CodeHeader       string         // holds a one-time code that goes with the password
+	TestPage         string         // demands the credentials, and does nothing else
 	Success, Neutral Evidence
 }
 
@@ -137,6 +138,7 @@ func (l *Login) fields() fields {
 	}
 	if l.Form == nil && l.Basic != nil { // with no form, these describe the Basic requests
 		known["match"], known["success"], known["neutral"] = l.Basic.Match.read, l.Basic.Success.read, l.Basic.Neutral.read
+		known["test_page"] = parsed(&l.Basic.TestPage, parsePage)
 	}
 	return known
 }
@@ -186,6 +188,7 @@ func (b *LoginBasic) read(n node) {
 		"neutral":     b.Neutral.read,
 		"tokens":      parsed(&b.Tokens, regexp.Compile),
 		"code_header": parsed(&b.CodeHeader, parseHeaderName),
+		"test_page":   parsed(&b.TestPage, parsePage),
 	})
 }
 

@@ -40,6 +40,9 @@ func (l *Login) moveBelow(base string) {
 	if l.Form != nil && l.Form.Page != "" {
 		l.Form.Page = strings.TrimSuffix(base, "/") + l.Form.Page
 	}
+	if l.Basic != nil && l.Basic.TestPage != "" {
+		l.Basic.TestPage = strings.TrimSuffix(base, "/") + l.Basic.TestPage
+	}
 	for _, paths := range lists {
 		for i := range paths {
 			paths[i] = path.Join(base, paths[i])

@@ -43,10 +43,14 @@ func (g *Gateway) CloseIdle() {
 }
 
 // ServeHTTP sends the admitted request to its upstream. The login guard calls it with
-// a writer of its own, and perhaps with a copy of the request.
+// a writer of its own, and perhaps with a probe for another page.
 func (x *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g, route, ticket := x.gateway, x.routing.Route, x.ticket
-	if route == nil {
+	path, routed := x.routing.Path, route != nil
+	if routed && r.RequestURI != x.request.RequestURI {
+		path, routed = x.routeProbe(r)
+	}
+	if !routed {
 		noteUnreached(w)
 		rules.Problem(rules.ErrNoRoute).Write(w, r)
 		return
@@ -59,7 +63,7 @@ func (x *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		r.Header[g.settings.Auth.TierHeader] = []string{ticket.Tier}
 	}
 	to := g.destinations[x.routing.Index]
-	target := proxy.Target{Path: to.basePath + x.routing.Path}
+	target := proxy.Target{Path: to.basePath + path}
 	if route.PreserveHost {
 		target.Host = r.Host
 	}
@@ -82,6 +86,15 @@ func (x *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		g.bodyProblem(failure.Err).Write(w, r)
 	}
+}
+
+// routeProbe returns a probe's path at the upstream, if it is on the admitted request's route.
+func (x *exchange) routeProbe(r *http.Request) (path string, ok bool) {
+	ticket := x.gateway.engine.Begin()
+	defer ticket.Close()
+	ticket.Request = rules.Request{Method: x.request.Method, Host: r.Host, Path: r.RequestURI, Header: x.request.Header}
+	routing, err := ticket.Route()
+	return routing.Path, err == nil && routing.Index == x.routing.Index
 }
 
 // noteUnreached tells the login guard's writer that no password can have been tried.

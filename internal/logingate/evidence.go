@@ -37,10 +37,14 @@ func judgeForm(l *config.Login, a answer) login.Outcome {
 // failure is the outcome of an answer that proves nothing. It is always charged; but
 // after an error of the app's, the password may well be right and must not count as stale.
 func (a answer) failure() login.Outcome {
-	if a.status >= http.StatusInternalServerError || a.status == http.StatusTooManyRequests || a.status == proxy.StatusClientLeft {
+	if inTrouble(a.status) {
 		return login.Unclear
 	}
 	return login.Failure
+}
+
+func inTrouble(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == proxy.StatusClientLeft
 }
 
 // judgeCode reads the answer to a code that was sent to the literal path for codes.
@@ -51,12 +55,18 @@ func judgeCode(l *config.Login, a answer) login.Outcome {
 	return a.failure()
 }
 
-// judgeBasic reads the answer to Basic credentials; demanded says whether the page needs
-// them. An unclear answer locks no valid client out: the guard charges a password once.
-func judgeBasic(basic *config.LoginBasic, a answer, demanded func() bool) login.Outcome {
+// judgeBasic reads the answer to Basic credentials, and has a seeming success tested.
+// An unclear answer locks no valid client out: the guard charges a password once.
+func judgeBasic(basic *config.LoginBasic, a answer, test func() finding) login.Outcome {
+	found := unknown
+	if a.shows(&basic.Success) {
+		found = test()
+	}
 	switch {
-	case a.shows(&basic.Success) && demanded():
+	case found == proven:
 		return login.Success
+	case found == doubted: // never neutral: the missing device cookie tells the client that its guess was wrong
+		return login.Unclear
 	case a.shows(&basic.Neutral):
 		return login.Neutral
 	case a.status == http.StatusUnauthorized:

@@ -40,6 +40,7 @@ type door struct {
 	challengePage             *page.Layout
 	sealer                    *sealer
 	pending                   *pendingLogins
+	setbacks                  *setbacks
 }
 
 // place is a match, and the same match without what lies below its paths.
@@ -79,6 +80,9 @@ func (g *Gate) newDoor(entry *guards.Entry) (d *door, err error) {
 	}
 	if l.Basic != nil {
 		d.basic = rules.NewMatcher(l.Basic.Match)
+		if d.setbacks, err = newSetbacks(); err != nil {
+			return nil, err
+		}
 	}
 	if l.Block != nil {
 		d.block = rules.NewMatcher(*l.Block)
@@ -103,7 +107,8 @@ func (g *Gate) Covers(request *rules.Request) bool {
 
 // Serve answers r, which request describes, or has app answer it. The forwarding
 // headers must still be the client's. For a request that cannot have reached the
-// upstream, app calls the writer's UpstreamUnreached method, if it has one.
+// upstream, app calls the writer's UpstreamUnreached method, if it has one. App may also
+// be given a GET for another page, which it knows by its RequestURI.
 func (g *Gate) Serve(w http.ResponseWriter, r *http.Request, request *rules.Request, app http.Handler) {
 	if len(g.doors) > 0 && strings.HasPrefix(request.Path, ownPaths) {
 		g.serveOwn(w, r, request)

@@ -25,7 +25,7 @@ type Verification struct {
 	// JSON sends a JSON body instead of a form.
 	JSON bool
 	// BasicPath is a page that demands Basic credentials. Where the login has a form
-	// too, Basic is tried only if this is set.
+	// too, Basic is tried only if this or the policy's test page is set.
 	BasicPath string
 }
 
@@ -47,7 +47,7 @@ func (v Verification) Run(ctx context.Context) (trials []Trial, err error) {
 			return nil, err
 		}
 	}
-	if l.Basic != nil && (l.Form == nil || v.BasicPath != "") {
+	if l.Basic != nil && (l.Form == nil || v.BasicPath != "" || l.Basic.TestPage != "") {
 		more, err := v.tryBasic(ctx)
 		return append(trials, more...), err
 	}
@@ -106,7 +106,8 @@ func (v Verification) tryForm(ctx context.Context) (trials []Trial, err error) {
 }
 
 func (v Verification) tryBasic(ctx context.Context) (trials []Trial, err error) {
-	basic, path := v.Login.Basic, v.BasicPath
+	basic := v.Login.Basic
+	path := cmp.Or(v.BasicPath, basic.TestPage)
 	if path == "" && basic.Paths != nil {
 		path = basic.Paths[0]
 	}
@@ -131,7 +132,7 @@ func (v Verification) tryBasic(ctx context.Context) (trials []Trial, err error) 
 			return nil, err
 		}
 		try.name = "Basic, " + try.name
-		trials = append(trials, try.trial(a, judgeBasic(basic, a, func() bool { return true })))
+		trials = append(trials, try.trial(a, judgeBasic(basic, a, func() finding { return proven })))
 	}
 	return trials, nil
 }

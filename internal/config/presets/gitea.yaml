@@ -9,6 +9,7 @@ second_factor:
   session_cookie: i_like_gitea
 basic:
   match: {path: /}
+  test_page: /api/v1/user
   # Wherever Gitea looks at a password, a wrong one gets 401.
   neutral: {status: [200-399, 402-428]}
   # Gitea takes an access token or a JWT as the password for any name.

@@ -112,8 +112,8 @@ func giteaGit(t *testing.T, g *gateway) {
 	laptop, insider := g.browser(), g.browser()
 	wantClone(laptop, alicePassword, "cloned")
 	insider.get("/api/v1/user", "Authorization", basic("alice", token)).want(http.StatusOK) // as bob
-	insider.get("/explore/repos", "Authorization", basic("alice", "anything")).want(http.StatusOK)
-	for _, guess := range []string{"a", "b", "c"} {
+	insider.get("/explore/repos", "Authorization", basic("alice", "a")).want(http.StatusOK).wantTrust(false)
+	for _, guess := range []string{"b", "c"} {
 		wantClone(g.browser(), guess, "Authentication failed")
 	}
 	wantClone(insider, alicePassword, "429")
