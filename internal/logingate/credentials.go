@@ -114,3 +114,24 @@ func showsForm(form *config.LoginForm, r *http.Request) bool {
 	_, present, err := readOne(place, r, &fields.Body{})
 	return !present && err == nil
 }
+
+// mayHoldLogin is false only if the name or the password is certainly absent.
+func mayHoldLogin(form *config.LoginForm, r *http.Request, maxBody int64) bool {
+	body, err := fields.Read(r.Header, &r.Body, maxBody)
+	mayHold := func(place config.KeyPart) bool {
+		_, present, err := readOne(place, r, body)
+		return present || err != nil
+	}
+	return err != nil || mayHold(form.Account) && mayHold(cmp.Or(form.Password, form.Account))
+}
+
+// signsOut reports the form with which Rails and Laravel end a session: a POST to the
+// login's path that stands for a DELETE, and has room for a CSRF token and nothing more.
+func signsOut(r *http.Request, maxBody int64) bool {
+	body, err := fields.Read(r.Header, &r.Body, maxBody)
+	if err != nil || !body.IsPlainForm(2) || r.URL.RawQuery != "" {
+		return false
+	}
+	methods, _ := body.Find("_method") // an error leaves none
+	return len(methods) == 1 && strings.EqualFold(methods[0].Value, http.MethodDelete)
+}

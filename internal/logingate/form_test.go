@@ -57,6 +57,34 @@ func TestOtherRequestsPassUncounted(t *testing.T) {
 	s.wantFailures("alice", 0)
 }
 
+func TestGuessByAnotherMethodIsCounted(t *testing.T) {
+	s := newSite(t, appLogin, nil)
+	s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Method = http.MethodPost
+		s.app.ServeHTTP(w, r)
+	})
+	s.stranger().send("GET", "/session?"+credentials("alice", "x"), "", "").want(http.StatusBadRequest)
+	s.stranger().send("PUT", "/session", formType, "username=a&"+credentials("alice", "x")).want(http.StatusBadRequest)
+	s.wantChecked(0)
+	if s.stranger().send("PUT", "/session", formType, credentials("alice", right)).want(http.StatusSeeOther).deviceCookie() != "" {
+		t.Error("another method earned trust")
+	}
+	s.stranger().send("GET", "/session?username=alice", "", "").want(http.StatusOK)
+	s.stranger().send("PATCH", "/session", formType, "password=new").want(http.StatusOK)
+	s.stranger().send("PATCH", "/session", "application/json", `{"username":"alice"}`).want(http.StatusOK)
+	s.wantFailures("alice", 1)
+}
+
+func TestSignOutFormPasses(t *testing.T) {
+	s := newSite(t, appLogin, nil)
+	c := s.stranger()
+	c.send("POST", "/session", formType, "_method=delete&authenticity_token=x").want(http.StatusOK)
+	c.send("POST", "/session", formType, "_method=delete&user=alice&pass=x").want(http.StatusBadRequest)
+	c.send("POST", "/session?user=alice", formType, "_method=delete&pass=x").want(http.StatusBadRequest)
+	c.send("POST", "/session", formType, "_method=delete&"+credentials("alice", "x")).want(http.StatusOK)
+	s.wantFailures("alice", 1)
+}
+
 func TestSuccessNeedsProof(t *testing.T) {
 	for name, test := range map[string]struct {
 		path, location string

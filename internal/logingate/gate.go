@@ -34,6 +34,7 @@ type door struct {
 
 	form, code   *place // nil where the login has no such request
 	basic, block *rules.Matcher
+	formPages    *rules.Matcher // form's own paths, with any method
 	codePages    *rules.Matcher // code's paths, with any method
 
 	deviceCookie, proofCookie string
@@ -77,6 +78,7 @@ func (g *Gate) newDoor(entry *guards.Entry) (d *door, err error) {
 	d.deviceCookie, d.proofCookie = "weir_device_"+suffix, "weir_proof_"+suffix
 	if l.Form != nil {
 		d.form = newPlace(l.Form.Match)
+		d.formPages = rules.NewMatcher(config.Match{Hosts: l.Form.Hosts, Paths: l.Form.Paths, Exact: true, Headers: l.Form.Headers})
 	}
 	if l.Basic != nil {
 		d.basic = rules.NewMatcher(l.Basic.Match)
@@ -148,6 +150,8 @@ func (d *door) choose(request *rules.Request) func(*visit) {
 		return (*visit).serveCodePage
 	case d.form != nil && d.form.within.Wide(request):
 		return (*visit).serveForm
+	case d.form != nil && d.formPages.Wide(request):
+		return (*visit).serveOtherMethod
 	}
 	return nil
 }

@@ -28,15 +28,15 @@ type visit struct {
 }
 
 func (v *visit) serveForm() {
-	form := v.Settings.Form
+	form, maxBody := v.Settings.Form, v.gate.settings.Server.MaxInspectedBody
 	if showsForm(form, v.r) {
 		v.next.ServeHTTP(v.w, v.r)
 		return
 	}
-	sent, err := readForm(form, v.r, v.gate.settings.Server.MaxInspectedBody)
+	sent, err := readForm(form, v.r, maxBody)
 	// An app may know a spelling of the fields that the gate does not, so a request to
 	// the login itself does not pass merely because nothing was found in it.
-	if errors.Is(err, errNoCredentials) && (form.OtherForms || !v.form.at.Wide(v.request)) {
+	if errors.Is(err, errNoCredentials) && (form.OtherForms || !v.form.at.Wide(v.request) || signsOut(v.r, maxBody)) {
 		v.next.ServeHTTP(v.w, v.r)
 		return
 	}
@@ -61,6 +61,16 @@ func (v *visit) serveForm() {
 		}
 		return provenIf(literal, outcome)
 	})
+}
+
+// serveOtherMethod takes a request to the login's path that is not by the login's method.
+// Many apps never look at the method, so one with a name and a password is a guess.
+func (v *visit) serveOtherMethod() {
+	if mayHoldLogin(v.Settings.Form, v.r, v.gate.settings.Server.MaxInspectedBody) {
+		v.serveForm()
+	} else {
+		v.next.ServeHTTP(v.w, v.r)
+	}
 }
 
 // provenIf charges an attempt whose path was spelled in some other way than the policy's.
