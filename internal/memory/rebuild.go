@@ -36,11 +36,17 @@ func slotsFor(keys int) int {
 // leastBytes is the size of the smallest block with this room.
 func (r room) leastBytes() int { return slotsFor(r.keys)*slotBytes + r.cells*cellBytes }
 
-// grown adds a share, from 0 to 1, of the spare room that a growing block would like.
-func (r room) grown(share float64) room {
-	keys := max(r.keys*3/10, min(r.keys, sparseSlots/4), min(r.keys, 1)*leastSpare)
-	cells := max(r.cells/2, min(r.cells, 1)*6*leastSpare)
-	return r.plus(room{int(share * float64(keys)), int(share * float64(cells))})
+// spare is the room that a growing block would like beyond r. A rebuild copies keys and
+// cells alike, so the kind that is wanted gets enough to pay for copying the other too.
+func (r room) spare(want room) room {
+	return room{
+		keys:  max(r.keys*3/10, min(r.keys, sparseSlots/4), min(r.keys, 1)*leastSpare, min(want.keys, 1)*r.cells/16),
+		cells: max(r.cells/2, min(r.cells, 1)*6*leastSpare, min(want.cells, 1)*r.keys),
+	}
+}
+
+func (r room) times(share float64) room {
+	return room{int(share * float64(r.keys)), int(share * float64(r.cells))}
 }
 
 // rebuild makes room for want in a shard whose mutex the caller holds, if the cap allows.
@@ -70,16 +76,16 @@ func (t *table) install(set *shards, shard uint64, c *cargo, want room, now int6
 		need = held
 	}
 	// The largest share of the spare room that the budget allows.
-	share := 0.0
+	spare, share := need.spare(want), 0.0
 	for step := 1.0; step > 1.0/256 && share < 1; step /= 2 {
-		if need.grown(share+step).leastBytes() <= budget {
+		if need.plus(spare.times(share+step)).leastBytes() <= budget {
 			share += step
 		}
 	}
 
 	old := set.blocks[shard].Load()
 	t.keys.Add(int64(held.keys - old.keys))
-	b := old.refit(need.grown(share/2), need.grown(share), budget)
+	b := old.refit(need.plus(spare.times(share/2)), need.plus(spare.times(share)), budget)
 	t.bytes.Add(b.bytes() - old.bytes())
 	if b != noBlock {
 		c.load(b)
