@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/observe"
 )
 
@@ -29,8 +30,24 @@ type PolicyStatus struct {
 // StoreStatus adds to the store's health what this process holds in all.
 type StoreStatus struct {
 	observe.StoreHealth
+	Memory
+}
+
+// Memory is what this process holds, and what it has given up at a memory cap.
+type Memory struct {
 	Keys  int64 `json:"keys"`
 	Bytes int64 `json:"bytes"`
+	// Evictions counts the partly used keys that were forgotten, and Full the new
+	// keys that found no room.
+	Evictions int64 `json:"evictions"`
+	Full      int64 `json:"full"`
+}
+
+func (m *Memory) add(table memory.Stats) {
+	m.Keys += table.Keys
+	m.Bytes += table.Bytes
+	m.Evictions += table.Evicted
+	m.Full += table.Refused
 }
 
 // LimitStatus is a limit and its counts. One from Envoy's descriptors has only its name and counts.
@@ -42,8 +59,7 @@ type LimitStatus struct {
 	InFlight  int64  `json:"in_flight,omitempty"`
 	Shadow    bool   `json:"shadow"`
 	observe.Counts
-	Keys  int64 `json:"keys"`
-	Bytes int64 `json:"bytes"`
+	Memory
 }
 
 func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
@@ -56,11 +72,11 @@ func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
 	}
 	tables := s.Store.ByLimit()
 	for _, table := range tables {
-		s.Store.Keys += table.Keys
-		s.Store.Bytes += table.Bytes
+		s.Store.add(table)
 	}
 	add := func(l LimitStatus) {
-		l.Counts, l.Keys, l.Bytes = counts[l.Name], tables[l.Name].Keys, tables[l.Name].Bytes
+		l.Counts = counts[l.Name]
+		l.add(tables[l.Name])
 		s.Limits = append(s.Limits, l)
 		delete(counts, l.Name)
 	}

@@ -24,7 +24,7 @@ listen: 127.0.0.1:0
 admin: {listen: "127.0.0.1:0"}
 routes: [{path: /, upstream: "$UPSTREAM"}]
 limits:
-  - {name: per-address, rate: 1000/hour, key: ip}
+  - {name: per-address, rate: 10000/hour, key: ip}
   - {name: api, match: {path: /api}, key: "query:user", rate: 3/hour}
   - {name: search, match: {path: /search}, key: ip, rate: 2/day, algorithm: token-bucket, shadow: true}
   - {name: pages, match: {path: /pages}, key: [ip, path], rate: 5/hour}
@@ -191,6 +191,28 @@ func TestOfManyLimitsTheBusiestAreShown(t *testing.T) {
 	s.WaitText("#limits-left-out", "20 busiest of 104 limits")
 	s.send(3, "/77", nil)
 	s.WaitText("#limits tr:nth-child(20)", "limit-77")
+}
+
+func TestLossesAtTheMemoryCapAreShown(t *testing.T) {
+	s := start(t, `
+  - {name: forgetful, match: {path: /flood}, key: "query:user", rate: 5/day, memory_cap: 64KiB}
+  - {name: strict, match: {path: /flood}, key: "query:user", rate: 5/day, memory_cap: 64KiB, when_full: refuse, shadow: true}
+`)
+	const callers = 2500 // more than 64 KiB holds
+	for i := range callers {
+		s.send(1, "/flood?user="+strconv.Itoa(i), nil)
+	}
+	s.Visit(s.url + "#token=" + s.AdminToken())
+	evicted := strings.Fields(s.Text("#health .warn dd"))[0]
+	full := strings.Fields(s.Text("#health .bad dd"))[0]
+	s.WaitText("#health", "Evictions\n"+evicted+"\n")
+	s.WaitText("#health", "Table full\n"+full+"\n")
+	s.WaitText("#limits tr:nth-child(5)", "memory_cap: "+evicted+" keys evicted")
+	s.WaitText("#limits tr:nth-child(6)", "memory_cap: no room for "+full+" new keys")
+	if marked := s.Count("#limits .overflow"); marked != 2 {
+		t.Errorf("%d limits are said to have reached their cap, want 2", marked)
+	}
+	s.CheckLooks("dashboard-full")
 }
 
 func TestTroubleIsShown(t *testing.T) {

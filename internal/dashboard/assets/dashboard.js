@@ -25,6 +25,8 @@ import { count, detail, duration, foreign, masked, moment, plural, size } from "
  * @property {number} degraded
  * @property {number} keys
  * @property {number} bytes
+ * @property {number} evictions
+ * @property {number} full
  */
 /**
  * @typedef {object} Figures
@@ -66,11 +68,17 @@ const IN_OUTAGE = { local: "Each instance counts alone", allow: "Every request i
 function showHealth({ store, policy, started, version }) {
   /** @type {(name: string, value: string, more: string, tone?: string) => HTMLElement} */
   const figure = (name, value, more, tone = "") => html("div", { class: tone }, html("dt", {}, name), html("dd", {}, value, detail(more)));
+  const atCap = [
+    figure("Evictions", count(store.evictions), "keys forgotten at a cap", store.evictions > 0 ? "warn" : ""),
+    figure("Table full", count(store.full), "new keys without room", store.full > 0 ? "bad" : ""),
+  ];
   byId("health", HTMLElement).replaceChildren(
     figure("Store", store.healthy ? "Healthy" : "Down", store.address ? `${store.kind} at ${store.address}` : store.kind, store.healthy ? "good" : "bad"),
     store.address
       ? figure("Outages", count(store.outages), `${plural(store.degraded, "decision")} in them`)
       : figure("Keys held", count(store.keys), `in ${size(store.bytes)}`),
+    // Beside Redis, this instance's own tables matter only once they overflow.
+    ...(store.address && store.evictions + store.full === 0 ? [] : atCap),
     figure("Policy", policy.error ? "Stale" : "Current", `loaded ${moment(policy.loaded)}`, policy.error ? "warn" : ""),
     figure("Up for", duration((Date.now() - Date.parse(started)) / 1000), `weir ${version}`),
   );

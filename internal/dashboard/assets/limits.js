@@ -1,5 +1,5 @@
 import { html, svg } from "../../page/dom.js";
-import { badge, count, detail } from "./words.js";
+import { badge, count, detail, plural } from "./words.js";
 
 /**
  * @typedef {object} Limit
@@ -12,6 +12,8 @@ import { badge, count, detail } from "./words.js";
  * @property {number} admitted
  * @property {number} refused
  * @property {number} would_refuse
+ * @property {number} evictions
+ * @property {number} full
  */
 /** @typedef {{at: number, admitted: number, refused: number}} Sample totals, at a time in seconds */
 
@@ -80,11 +82,20 @@ function limitRow(limit, samples) {
   return html(
     "tr",
     {},
-    html("th", { scope: "row" }, `${limit.name} `, limit.shadow ? badge("Shadow", "warn") : "", detail(rule.filter(Boolean).join(", "))),
+    html("th", { scope: "row" }, `${limit.name} `, limit.shadow ? badge("Shadow", "warn") : "", detail(rule.filter(Boolean).join(", ")), overflow(limit)),
     html("td", {}, sparkline(samples, tone)),
     cell(rate.admitted, `${count(limit.admitted)} in all`),
     cell(rate.refused, limit.shadow ? `would refuse ${count(limit.would_refuse)}` : `${count(limit.refused)} in all`, rate.refused > 0 ? tone : ""),
   );
+}
+
+/**
+ * Says what a limit has given up at its memory cap, if anything.
+ * @param {Limit} limit
+ */
+function overflow({ evictions, full }) {
+  const losses = [evictions && `${plural(evictions, "key")} evicted`, full && `no room for ${plural(full, "new key")}`].filter(Boolean);
+  return losses.length === 0 ? "" : html("span", { class: `detail overflow ${full > 0 ? "bad" : "warn"}` }, `Reached its memory_cap: ${losses.join(", ")}`);
 }
 
 /**
