@@ -34,8 +34,9 @@ func simulateCommand() *cobra.Command {
 		Example: "  weir simulate --rate 3/min --at 0,1,2,30,61.5\n" +
 			"  weir simulate --scenario boundary-fixed\n" +
 			"  weir simulate --scenario burst --burst 8 --json",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		// The shell splits "--at 0.8, 0.84" and "--at $(seq 100)" into words.
+		Args: cobra.ArbitraryArgs,
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.rate, "rate", "", "the limit, such as 5/s or 100/min")
@@ -47,7 +48,10 @@ func simulateCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *simulateFlags) run(cmd *cobra.Command) (err error) {
+func (f *simulateFlags) run(cmd *cobra.Command, moreTimes []string) (err error) {
+	if len(moreTimes) > 0 && len(f.at) == 0 {
+		return misuse(fmt.Errorf("unexpected %.40q: times follow --at, such as --at 0.8,0.84, and a preset follows --scenario", moreTimes[0]))
+	}
 	var preset lab.Scenario
 	if f.scenario != "" {
 		if preset, err = lab.FindScenario(f.scenario); err != nil {
@@ -65,7 +69,10 @@ func (f *simulateFlags) run(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return misuse(err)
 	}
-	times, err := lab.ParseTimes(cmp.Or(strings.Join(f.at, ","), preset.At))
+	if len(f.at) == 0 {
+		f.at = []string{preset.At}
+	}
+	times, err := lab.ParseTimes(strings.Join(append(f.at, moreTimes...), ","))
 	if err != nil {
 		return misuse(err)
 	}

@@ -21,8 +21,10 @@ func TestSimulatePrintsOneObjectARequest(t *testing.T) {
 {"at":58.6,"allowed":false,"remaining":0,"retry_after":2}
 {"at":61.5,"allowed":true,"remaining":1,"retry_after":0}
 `
-	if got, status := runSimulate(t, "--rate 3/60s --at 0,1,2 --at 61.5,30,58.6 --json"); got != want || status != 0 {
-		t.Errorf("status %d:\n%s", status, got)
+	for _, at := range []string{"0,1,2 --at 61.5,30,58.6", "0, 1, 2, 30, 58.6, 61.5", "0 1 2 30 58.6 61.5"} {
+		if got, status := runSimulate(t, "--rate 3/60s --at "+at+" --json"); got != want || status != 0 {
+			t.Errorf("--at %s: status %d:\n%s", at, status, got)
+		}
 	}
 }
 
@@ -38,6 +40,18 @@ func TestSimulateEndsWithTheTotals(t *testing.T) {
 	}
 }
 
+func TestSimulateNamesTheBurst(t *testing.T) {
+	if got, _ := runSimulate(t, "--scenario burst --burst 8"); !strings.HasPrefix(got, "5/s, token-bucket, burst 8\n\n") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestSimulateQuotesOnlyTheStartOfALongMistake(t *testing.T) {
+	if got, status := runSimulate(t, "--rate 5/s --at "+strings.Repeat("9", 100_000)); len(got) > 300 || status != 2 {
+		t.Errorf("status %d and %d bytes", status, len(got))
+	}
+}
+
 func TestSimulateNamesTheMistake(t *testing.T) {
 	for flags, want := range map[string]string{
 		"":                                    "--rate 5/s",
@@ -47,6 +61,8 @@ func TestSimulateNamesTheMistake(t *testing.T) {
 		"--rate 5/s --at 0 --algorithm leaky": `"leaky"`,
 		"--rate 5/s --at 0 --burst 9":         "only the token-bucket",
 		"--scenario burst --burst 0":          "burst 0",
+		"--scenario 1 --at=":                  "--at 0.8",
+		"burst":                               "--scenario",
 		"--scenario flood":                    "boundary-fixed, boundary-sliding",
 	} {
 		if got, status := runSimulate(t, flags); !strings.Contains(got, want) || status != 2 {

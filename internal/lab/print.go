@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+
+	"github.com/weir/weir/internal/algo"
 )
 
 // WriteJSON writes one object a request, each on a line.
@@ -26,7 +28,11 @@ func (r *Run) WriteText(w io.Writer) error {
 		width = max(width, len(step.At.String()))
 	}
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "%s, %s\n\n", r.rule.Rate(), r.rule.Kind)
+	fmt.Fprintf(out, "%s, %s", r.rule.Rate(), r.rule.Kind)
+	if r.rule.Kind == algo.Bucket {
+		fmt.Fprintf(out, ", burst %d", r.rule.Capacity)
+	}
+	fmt.Fprint(out, "\n\n")
 	for _, step := range r.Steps {
 		verdict := "refused"
 		if step.Allowed {

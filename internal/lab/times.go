@@ -40,7 +40,7 @@ func parseTime(text string) (time.Duration, error) {
 		seconds = span.Seconds()
 	}
 	if err != nil || math.IsNaN(seconds) || seconds < 0 || seconds > latestSecond {
-		return 0, fmt.Errorf("time %q: use seconds from 0 to %d, such as 1.5, or a number with a unit, such as 90ms", text, int64(latestSecond))
+		return 0, fmt.Errorf("time %.40q: use seconds from 0 to %d, such as 1.5, or a number with a unit, such as 90ms", text, int64(latestSecond))
 	}
 	return time.Duration(math.Round(seconds*1e6)) * time.Microsecond, nil
 }
