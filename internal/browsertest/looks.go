@@ -26,6 +26,7 @@ func (b *Browser) CheckLooks(name string) {
 		width        int64
 	}{{"phone", "light", phoneWidth}, {"dark", "dark", desktopWidth}, {"light", "light", desktopWidth}} {
 		Run(b, "changing to "+look.name, chromedp.Steps(colorScheme(look.scheme), chromedp.EmulateViewport(look.width, height)))
+		await(b, "the new width", "innerWidth", func(width int64) bool { return width == look.width })
 		Eval[chromedp.Void](b, "new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
 		if excess := Eval[int](b, "document.documentElement.scrollWidth - innerWidth"); excess > 0 {
 			b.t.Errorf("%s is %d pixels too wide for a screen of %d", name, excess, look.width)
