@@ -85,6 +85,9 @@ func TestPresetsSettingsAndStepping(t *testing.T) {
 	b.WaitText("#policy", "rate: 2/s\n    algorithm: token-bucket\n    burst: 8")
 	b.Click("[value=fixed]")
 	b.WaitText("#command", "--limit 2/s --algorithm fixed")
+	b.WaitText("#enforce", "Enforce the fixed window")
+	b.Type("#rate", "9/day")
+	b.WaitText("#totals-sliding", "Most in any 1 d\n9")
 }
 
 func TestEditingAndSharing(t *testing.T) {

@@ -41,6 +41,7 @@ function draw() {
   for (const lane of comparison.lanes) {
     drawLane(lane, scale, track.chosen);
     if (lane.algorithm === algorithm) {
+      byId("enforce", HTMLElement).textContent = `Enforce the ${byId(`lane-${algorithm}`, HTMLElement).querySelector("label")?.textContent?.toLowerCase()}`;
       byId("policy", HTMLElement).textContent = lane.policy;
       // Lines break between flags, never inside one.
       byId("command", HTMLElement).replaceChildren(...lane.command.split(/( )(?=--)/).map((part) => (part === " " ? part : html("span", {}, part))));

@@ -1,5 +1,5 @@
 import { byId, fill, html, svg } from "../../page/dom.js";
-import { seconds } from "./track.js";
+import { seconds, span } from "./track.js";
 
 /**
  * What the server made of the requests under one algorithm. This file only draws it.
@@ -35,7 +35,7 @@ export function drawLane(lane, scale, chosen) {
   byId(`totals-${lane.algorithm}`, HTMLElement).replaceChildren(
     total("Admitted", lane.admitted),
     total("Refused", lane.refused),
-    total(`Most in any ${seconds(lane.window)}`, lane.peak.count, tone),
+    total(`Most in any ${span(lane.window)}`, lane.peak.count, tone),
   );
   byId(`reason-${lane.algorithm}`, HTMLElement).replaceChildren(...(step ? explain(step) : []));
 

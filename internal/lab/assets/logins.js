@@ -9,6 +9,8 @@ import { onResize, queryOf, remember, restore, simulator } from "./settings.js";
  */
 
 const HOURS = 24;
+/** Below this width, in pixels, a long label would cross the curve above it. */
+const NARROW = 500;
 const AREA = { left: 44, top: 8, bottom: 256 };
 const guesserForm = byId("settings", HTMLFormElement);
 const addressesField = byId("addresses", HTMLInputElement);
@@ -87,7 +89,7 @@ function drawCurves() {
     lastLabel = end - 7 - lastLabel < 18 ? Math.max(end + 24, lastLabel + 14) : end - 7;
     chart.append(
       svg("path", { class: `curve ${id}`, d: `M${x(0)} ${AREA.bottom}L${points.join("L")}` }),
-      svg("text", { class: `peak ${id}`, x: right, y: lastLabel, "text-anchor": "end" }, name),
+      svg("text", { class: `peak ${id}`, x: right, y: lastLabel, "text-anchor": "end" }, right < NARROW ? name.replace(/ a minute for \w+/, "/min per") : name),
     );
   }
 }

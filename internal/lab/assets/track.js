@@ -63,6 +63,15 @@ export function seconds(length) {
   return `${Number(length.toFixed(6))} s`;
 }
 
+/**
+ * Writes a length of time in the largest unit that divides it.
+ * @param {number} length seconds
+ */
+export function span(length) {
+  const [unit, size] = UNITS.find(([, size]) => length % size === 0) ?? [];
+  return size ? `${length / size} ${unit}` : seconds(length);
+}
+
 /** The row of requests that a mouse, a finger or the keyboard edits. */
 export class Track {
   /** @type {number[]} */
