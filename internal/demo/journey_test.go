@@ -118,6 +118,20 @@ func TestJourneyInABrowser(t *testing.T) {
 	v.WaitText("h1", "Enter your code")
 }
 
+func TestPlainLoginCountsItsWaitDown(t *testing.T) {
+	d := start(t, "")
+	v := visitor{browsertest.Open(t), d.URL + "/plain"}
+	v.Visit(v.site + "/login")
+	v.Type("#username", "alice")
+	for range 5 {
+		ask(t, v.site+"/login", "", as("alice", "guess"))
+	}
+	v.Type("#password", alicePassword+"\n")
+	first := v.WaitText("[role=timer]", " second")
+	testenv.Eventually(t, "the timer to move", func() bool { return v.Text("[role=timer]") != first })
+	v.CheckLooks("plain-wait")
+}
+
 func TestChallengePageSaysWhatIsHappening(t *testing.T) {
 	d := start(t, "    challenge: {work: 200000}\n    policy: {challenge_after: 1}")
 	v := visitor{browsertest.Open(t), d.URL}

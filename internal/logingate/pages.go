@@ -15,23 +15,18 @@ import (
 var (
 	//go:embed assets/pages.html
 	pagesText string
-	//go:embed assets/pages.css
-	pagesStyle string
-	//go:embed assets/countdown.js
-	countdown string
 
 	pages       = template.Must(template.New("").Funcs(template.FuncMap{"words": web.WaitInWords}).Parse(pagesText))
-	plainLayout = page.New(page.Options{Style: pagesStyle})
-	waitLayout  = page.New(page.Options{Style: pagesStyle, Scripts: []string{countdown}})
+	plainLayout = page.New(page.Options{})
 )
 
 // challengeLayout allows the origins of a hosted provider, and otherwise none.
 func challengeLayout(widget challenge.Widget) *page.Layout {
 	if widget.Script == "" {
-		return page.New(page.Options{Style: pagesStyle, Scripts: []string{challenge.Script}})
+		return page.New(page.Options{Style: page.CountdownStyle, Scripts: []string{challenge.Script}})
 	}
 	origins := strings.Join(widget.Origins, " ")
-	return page.New(page.Options{Style: pagesStyle, Allow: []string{
+	return page.New(page.Options{Style: ".widget { margin-bottom: 1rem; }", Allow: []string{
 		"script-src " + origins, "frame-src " + origins, "connect-src " + origins, "style-src 'unsafe-inline' " + origins,
 	}})
 }
@@ -54,11 +49,14 @@ func showPass(w http.ResponseWriter, link string) {
 }
 
 func showWait(w http.ResponseWriter, seconds int64, repeated bool, back string) {
-	heading := "Too many attempts"
+	heading, lead := "Too many attempts", "You can try again in"
 	if repeated {
-		heading = "That password did not work before"
+		heading, lead = "That password did not work before", "You can repeat it in"
 	}
-	show(w, waitLayout, http.StatusTooManyRequests, "wait", heading, map[string]any{"Seconds": seconds, "Repeated": repeated, "Back": back})
+	show(w, page.Waiting, http.StatusTooManyRequests, "wait", heading, map[string]any{
+		"Seconds": seconds, "Repeated": repeated, "Back": back,
+		"Countdown": template.HTML(page.Countdown(lead, seconds, web.WaitInWords(seconds))),
+	})
 }
 
 func (v *visit) showChallenge(issued challenge.Challenge, subject string, seconds int64) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"net/http"
 	"slices"
 	"strconv"
@@ -83,8 +84,7 @@ func (p Problem) Write(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	p.SetHeaders(w.Header(), r)
-	heading, paragraphs := p.wording()
-	page.Notice(w, p.Status, heading, paragraphs...)
+	p.writePage(w)
 }
 
 // WriteJSON answers r with JSON, whoever asks.
@@ -173,18 +173,19 @@ func appendJSONString(body []byte, s string) []byte {
 	return append(append(append(body, '"'), s...), '"')
 }
 
-func (p Problem) wording() (heading string, paragraphs []string) {
-	heading = http.StatusText(p.Status)
-	switch {
-	case p.Detail != "":
-		paragraphs = append(paragraphs, p.Detail)
-	case len(p.Limits) > 0:
-		paragraphs = append(paragraphs, "You have reached the limit “"+p.Limits[0]+"”.")
+// writePage counts any wait down.
+func (p Problem) writePage(w http.ResponseWriter) {
+	heading, reason := http.StatusText(p.Status), p.Detail
+	if reason == "" && len(p.Limits) > 0 {
+		reason = "You have reached the limit “" + p.Limits[0] + "”."
 	}
-	if seconds := p.Seconds(); seconds > 0 {
-		paragraphs = append(paragraphs, "Please try again in "+WaitInWords(seconds)+".")
+	seconds := p.Seconds()
+	if seconds == 0 {
+		page.Notice(w, p.Status, heading, reason)
+		return
 	}
-	return heading, paragraphs
+	body := "<h1>" + heading + "</h1><p>" + html.EscapeString(reason) + "</p>"
+	page.Waiting.Serve(w, p.Status, heading, body+page.Countdown("Please try again in", seconds, WaitInWords(seconds)))
 }
 
 // WaitInWords rounds a wait up to what a person would say, such as "3 minutes".

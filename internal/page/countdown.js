@@ -4,7 +4,7 @@ const box = /** @type {HTMLElement} */ (document.querySelector(".countdown"));
 const timer = /** @type {HTMLElement} */ (box.querySelector("[role=timer]"));
 const status = /** @type {HTMLElement} */ (box.querySelector("[role=status]"));
 const progress = /** @type {HTMLProgressElement} */ (box.querySelector("progress"));
-const back = /** @type {HTMLElement} */ (document.getElementById("back"));
+const back = document.getElementById("back");
 const wait = Number(box.dataset.seconds) * 1000;
 const end = Date.now() + wait;
 
@@ -26,8 +26,9 @@ function tick() {
   }
   status.textContent = "You can try again now.";
   box.classList.add("over");
-  back.classList.remove("quiet");
-  back.focus();
+  back?.classList.remove("quiet");
+  back?.focus();
 }
 
+status.textContent = box.dataset.lead ?? "";
 tick();
