@@ -24,6 +24,9 @@ func (s Status) Print(w io.Writer) error {
 		fmt.Fprintf(table, "the last reload was rejected:\n%s\n", s.Policy.Error)
 	}
 	fmt.Fprintf(table, "store: %s\n", s.Store.summary())
+	if s.Store.Evictions+s.Store.Full > 0 {
+		fmt.Fprintf(table, "at a memory cap: keys evicted: %s; new keys without room: %s\n", humanize.Comma(s.Store.Evictions), humanize.Comma(s.Store.Full))
+	}
 	if len(s.Logins) > 0 {
 		fmt.Fprintf(table, "logins: %s\n", strings.Join(s.Logins, ", "))
 	}

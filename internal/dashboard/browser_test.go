@@ -198,7 +198,7 @@ func TestLossesAtTheMemoryCapAreShown(t *testing.T) {
   - {name: forgetful, match: {path: /flood}, key: "query:user", rate: 5/day, memory_cap: 64KiB}
   - {name: strict, match: {path: /flood}, key: "query:user", rate: 5/day, memory_cap: 64KiB, when_full: refuse, shadow: true}
 `)
-	const callers = 2500 // more than 64 KiB holds
+	const callers = 3500 // about half as many again as 64 KiB holds
 	for i := range callers {
 		s.send(1, "/flood?user="+strconv.Itoa(i), nil)
 	}
