@@ -124,6 +124,9 @@ func TestEditingAndSharing(t *testing.T) {
 	// A link's text stays text.
 	b.Visit(b.url + "?rate=<img src=x onerror=alert(1)>&algorithm=<b>&step=x&__proto__=1")
 	b.WaitText("#mistake", `Rate "<img src=x onerror=alert(1)>": write a count and a time, such as 5/s`)
+	if browsertest.Eval[bool](b.Browser, "enforcing.checkVisibility() || results.checkVisibility()") {
+		t.Error("settings with a mistake have results, or a policy to copy")
+	}
 	b.Type("#rate", "5/s")
 	b.wantLane("sliding", 0, 0, 0)
 	if b.Count("main img, main b, #mistake:not([hidden])") > 0 {
