@@ -23,15 +23,18 @@ func footprint(s *rig.Suite) {
 		return
 	}
 	const keys = 1_000_000
-	rig.Header("A million new keys", "bytes a key", "ns a key")
+	rig.Header("A million new keys", "bytes a key", "ns a key", "ns for its second request")
 	for _, c := range field {
-		before, start, decide := liveHeap(), time.Now(), c.open(tight, week)
-		for i := range keys {
-			decide(strconv.Itoa(1e9 + i))
+		before, decide := liveHeap(), c.open(tight, week)
+		askAll := func() (nanosEach int64) {
+			start := time.Now()
+			for i := range keys {
+				decide(strconv.Itoa(1e9 + i))
+			}
+			return time.Since(start).Nanoseconds() / keys
 		}
-		took := time.Since(start)
-		rig.Row(c.name, fmt.Sprintf("%.1f", (liveHeap()-before)/keys), took.Nanoseconds()/keys)
-		runtime.KeepAlive(decide)
+		first := askAll()
+		rig.Row(c.name, fmt.Sprintf("%.1f", (liveHeap()-before)/keys), first, askAll())
 	}
 }
 
