@@ -3,6 +3,7 @@ package logingate
 import (
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -112,6 +113,9 @@ func (a answer) redirectsTo(paths []string) bool {
 // usualForms are the last segments of the paths at which apps show a login form.
 var usualForms = []string{"login", "log-in", "log_in", "logon", "signin", "sign-in", "sign_in"}
 
+// usualComplaint is the query with which apps send a failure back to a form at any other path.
+var usualComplaint = regexp.MustCompile(`(?i)[?&](login_)?(error|fail|failed)([=&#]|$)`)
+
 // returnsToForm reports a redirect to the login form, which many apps send, with a new
 // session cookie, for a wrong password. Where the form's page is not set, it guesses.
 func (a answer) returnsToForm(form *config.LoginForm) bool {
@@ -126,5 +130,6 @@ func (a answer) returnsToForm(form *config.LoginForm) bool {
 	}
 	parent, last := path.Split(destination)
 	last, _, _ = strings.Cut(last, ".")
-	return slices.Contains(usualForms, last) || last == "new" && strings.HasPrefix(parent, normalPath(a.request.URL.Path))
+	return slices.Contains(usualForms, last) || usualComplaint.MatchString(a.header.Get("Location")) ||
+		last == "new" && strings.HasPrefix(parent, normalPath(a.request.URL.Path))
 }

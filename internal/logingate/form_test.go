@@ -104,6 +104,8 @@ func TestSuccessNeedsProof(t *testing.T) {
 		"back by a query":          {"/session", "?failed", []string{"session=new"}, false},
 		"back to Flask's form":     {"/session", "/login?next=/", []string{"session=new"}, false},
 		"back to Rails's form":     {"/session", "/session/new", []string{"session=new"}, false},
+		"back to a form at home":   {"/session", "/?error=1", []string{"session=new"}, false},
+		"a query about errors":     {"/session", "/logs?errors=1&show=error", []string{"session=new"}, true},
 		"another spelling":         {"/Session", "/home", []string{"session=new"}, false},
 		"a path below":             {"/session/x", "/home", []string{"session=new"}, false},
 		"dot segments":             {"/session/../switch", "/home", []string{"session=new"}, false},
