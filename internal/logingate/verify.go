@@ -47,7 +47,9 @@ func (v Verification) Run(ctx context.Context) (trials []Trial, err error) {
 			return nil, err
 		}
 	}
-	if l.Basic != nil && (l.Form == nil || v.BasicPath != "" || l.Basic.TestPage != "") {
+	// An account with a second factor seldom gets in by Basic alone.
+	needsCode := slices.ContainsFunc(trials, func(t Trial) bool { return t.Outcome == login.SecondFactor })
+	if l.Basic != nil && (l.Form == nil || v.BasicPath != "" || l.Basic.TestPage != "" && !needsCode) {
 		more, err := v.tryBasic(ctx)
 		return append(trials, more...), err
 	}

@@ -135,6 +135,10 @@ func giteaSecondFactor(t *testing.T, g *gateway) {
 	}
 	sendCode(enrolled, enroll, time.Now()).want(http.StatusSeeOther)
 
+	if output, status := g.command(bobPassword, "verify", "bob"); status != 0 {
+		t.Errorf("weir login verify: status %d\n%s", status, output)
+	}
+
 	owner, thief := g.browser(), g.browser()
 	giteaSignIn(owner, "bob", bobPassword).want(http.StatusSeeOther).wantTrust(false)
 	sendCode(owner, twoFactor, time.Now()).want(http.StatusSeeOther).wantTrust(true)
