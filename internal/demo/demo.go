@@ -100,7 +100,8 @@ Two logins, for alice (password %[2]s) and bob (%[3]s, then a code):
   %[1]s/plain/login    5 tries a minute, so the sixth is blocked
   %[1]s/login          the full guard: try different wrong passwords
   %[1]s/authenticator  Bob's code
-Guess at either with curl. The guard starts a wait after the third failure:
+
+Guess with curl. A wrong password gets the form again (200); after the third, the guard starts a wait:
   for i in 1 2 3 4 5 6; do curl -si %[1]s/login -d "username=carol&password=guess$i" | grep -E '^(HTTP|Retry-After)'; done
 
 Dashboard  %[4]s
