@@ -99,7 +99,7 @@ func (s *site) record() *[]string {
 			}
 		}
 		seen = append(seen, line)
-		s.app.ServeHTTP(w, r)
+		s.ServeHTTP(w, r)
 	})
 	return &seen
 }

@@ -61,7 +61,7 @@ func TestGuessByAnotherMethodIsCounted(t *testing.T) {
 	s := newSite(t, appLogin, nil)
 	s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Method = http.MethodPost
-		s.app.ServeHTTP(w, r)
+		s.ServeHTTP(w, r)
 	})
 	s.stranger().send("GET", "/session?"+credentials("alice", "x"), "", "").want(http.StatusBadRequest)
 	s.stranger().send("PUT", "/session", formType, "username=a&"+credentials("alice", "x")).want(http.StatusBadRequest)
