@@ -17,8 +17,8 @@ type call struct {
 	matches []match    // one for each descriptor
 	counts  []count    // one for each key in the store
 	ops     []store.Op // the step for each count, which holds its result
-	// allStated means that every limited descriptor states its own cost. Envoy's report
-	// of costs after a response has that shape, and nothing else marks it.
+	// allStated means that every limited descriptor states its own cost, as in Envoy's
+	// report of costs after a response.
 	allStated bool
 	refused   bool
 	outcome   store.Outcome
@@ -84,7 +84,18 @@ func (c *call) read(from *catalog, request *rls.RateLimitRequest) error {
 			c.add(m, descriptors[i], request.GetHitsAddend())
 		}
 	}
+	c.noteLooks()
 	return nil
+}
+
+// noteLooks learns which limits get reports. Envoy asks about a request before it reports
+// on it, with the same descriptors, and asks at no cost where the cost is yet to come.
+func (c *call) noteLooks() {
+	for _, n := range c.counts {
+		if n.cost == 0 && len(c.counts) > 1 && !n.awaitsReports.Load() {
+			n.awaitsReports.Store(true)
+		}
+	}
 }
 
 func validate(request *rls.RateLimitRequest) error {
@@ -137,7 +148,9 @@ func (c *call) owed(n *count) bool {
 	case n.charged != inferred:
 		return n.charged == afterResponse
 	case !n.over:
-		return c.allStated && n.cost > 1
+		// In doubt, spare it. That loses only reports that were under way when another
+		// limit ran out, whereas a refused caller's retries would drain this one for good.
+		return c.allStated && n.cost > 1 && n.awaitsReports.Load()
 	}
 	// A fixed window counts the hit that overflows it, as envoyproxy/ratelimit does, and
 	// ends no later for that. The other algorithms would make a refused caller wait longer.

@@ -64,6 +64,18 @@ var timelines = map[string]func(r *rig){
 		r.expect("retry 3585: over", "group +5")
 		r.expect("retry 3585: over", "group +0")
 	},
+	"weights known up front are not spent by a refused call": func(r *rig) {
+		r.expect("ok: 10", "group +0")
+		r.expect("ok: 9 2", "group", "route")
+		r.expect("ok: 7 0", "group +2", "route +2")
+		r.expect("retry 45: 7 over", "group +2", "route +2")
+		r.expect("retry 45: 7 over", "group +5", "route +0")
+	},
+	"a report is known across a reload": func(r *rig) {
+		r.expect("ok: 10 3", "group +0", "route +0")
+		r.reload(counting, "")
+		r.expect("retry 45: 4 over", "group +6", "route +6")
+	},
 	"a file can say when costs are known": func(r *rig) {
 		r.expect("ok: 4", "upfront +6")
 		r.expect("retry 45: over", "upfront +6")

@@ -3,6 +3,7 @@ package envoy
 import (
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	"google.golang.org/grpc/codes"
@@ -23,6 +24,8 @@ type counter struct {
 	*limit
 	stored *store.Limit
 	meter  rules.Meter
+	// awaitsReports is set once calls have shown that its costs come after the response.
+	awaitsReports atomic.Bool
 }
 
 // catalog is one reading of the descriptor files, bound to the store.
@@ -62,6 +65,17 @@ func (b *binder) catalog(descriptors *Descriptors, memoryCap int64) (*catalog, e
 		b.overrides[known] = nil // its table may have been replaced
 	}
 	return c, nil
+}
+
+// inherit keeps what calls have shown about the limits that a reload leaves in place.
+func (c *catalog) inherit(from *catalog) {
+	awaiting := map[string]bool{}
+	for _, old := range from.counters {
+		awaiting[old.table] = old.awaitsReports.Load()
+	}
+	for _, kept := range c.counters {
+		kept.awaitsReports.Store(awaiting[kept.table])
+	}
 }
 
 func (c *catalog) bind(l *limit) (*counter, error) {

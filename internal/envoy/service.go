@@ -107,6 +107,9 @@ func (s *Service) Prepare(policy Policy) (commit func(), err error) {
 	if err != nil {
 		return nil, err
 	}
+	if previous := s.inForce.Load(); previous != nil {
+		catalog.inherit(previous.catalog)
+	}
 	return func() { s.inForce.Store(&inForce{catalog, []byte(policy.Token)}) }, nil
 }
 
