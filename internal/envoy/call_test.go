@@ -204,6 +204,22 @@ func TestBadCallsChangeNothing(t *testing.T) {
 	r.expect("ok: 10", "group +0")
 }
 
+func TestACallDuringAReloadLeavesTheNewCountsAlone(t *testing.T) {
+	const sliding = "- {key: route, rate_limit: {rate: 3/min, algorithm: sliding}}"
+	r := newRig(t, counting)
+	r.expect("ok: 19", "route @20")
+	loaded, _ := loadText(t, "domain: edge\ndescriptors:\n"+sliding)
+	commit, err := r.service.Prepare(Policy{Descriptors: loaded})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.send(request("route @20"))
+	commit()
+	r.expect("ok: 2", "route")
+	r.reload(sliding, "")
+	r.expect("ok: 1", "route")
+}
+
 func TestOverridesAreBounded(t *testing.T) {
 	r := newRig(t, counting)
 	for n := range maxOverrides {

@@ -33,6 +33,7 @@ type catalog struct {
 	domains   map[string]*node
 	counters  []*counter // by limit.index
 	memoryCap int64
+	overrides sync.Map // from override to *counter
 	*binder
 }
 
@@ -41,8 +42,8 @@ type binder struct {
 	store    store.Store
 	observer *observe.Observer
 
-	mu        sync.RWMutex
-	overrides map[override]*counter // nil until first used after a reload
+	mu   sync.Mutex
+	seen map[override]bool
 }
 
 type override struct {
@@ -58,11 +59,6 @@ func (b *binder) catalog(descriptors *Descriptors, memoryCap int64) (*catalog, e
 			return nil, err
 		}
 		c.counters = append(c.counters, bound)
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for known := range b.overrides {
-		b.overrides[known] = nil // its table may have been replaced
 	}
 	return c, nil
 }
@@ -128,18 +124,16 @@ func (c *catalog) findOverride(domain *node, descriptor *common.RateLimitDescrip
 }
 
 func (c *catalog) bindOverride(wanted override) (*counter, error) {
-	c.mu.RLock()
-	bound := c.overrides[wanted]
-	c.mu.RUnlock()
-	if bound != nil {
-		return bound, nil
+	if bound, found := c.overrides.Load(wanted); found {
+		return bound.(*counter), nil
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, known := c.overrides[wanted]; !known && len(c.overrides) >= maxOverrides {
+	if !c.seen[wanted] && len(c.seen) >= maxOverrides {
 		return nil, status.Errorf(codes.ResourceExhausted, "callers have sent %d different limit overrides, which is the most: reuse those numbers", maxOverrides)
 	}
+	var bound *counter
 	l, err := wanted.rate.limit(algo.Fixed, 0)
 	if err == nil {
 		l.table = wanted.table
@@ -148,7 +142,8 @@ func (c *catalog) bindOverride(wanted override) (*counter, error) {
 	if err != nil {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	}
-	c.overrides[wanted] = bound
+	c.seen[wanted] = true
+	c.overrides.Store(wanted, bound)
 	return bound, nil
 }
 

@@ -88,7 +88,7 @@ func NewService(options Options) *Service {
 		serverOptions = append(serverOptions, grpc.Creds(credentials.NewTLS(options.TLS)))
 	}
 	s := &Service{
-		binder: &binder{store: options.Store, observer: options.Observer, overrides: map[override]*counter{}},
+		binder: &binder{store: options.Store, observer: options.Observer, seen: map[override]bool{}},
 		server: grpc.NewServer(serverOptions...),
 		health: health.NewServer(),
 	}
