@@ -34,7 +34,7 @@ func (c *call) answer() *rls.RateLimitResponse {
 			reset.Seconds = c.secondsToReset(m.count)
 			status.Code, status.CurrentLimit, status.DurationUntilReset = code(n.over && !n.shadow), m.current, reset
 			if !n.over {
-				status.LimitRemaining = saturate(min(c.ops[m.count].Remaining, n.capacity))
+				status.LimitRemaining = saturate(min(c.remainingAfter(m), n.capacity))
 			}
 		}
 	}
@@ -42,6 +42,15 @@ func (c *call) answer() *rls.RateLimitResponse {
 		response.ResponseHeadersToAdd = []*core.HeaderValue{{Key: "Retry-After", Value: strconv.FormatInt(c.retryAfter(), 10)}}
 	}
 	return response
+}
+
+// remainingAfter leaves out what later descriptors of the call spent from the same count.
+func (c *call) remainingAfter(m match) int64 {
+	remaining := c.ops[m.count].Remaining
+	if c.refused {
+		return remaining
+	}
+	return max(0, remaining+c.counts[m.count].cost-m.sum)
 }
 
 func code(over bool) rls.RateLimitResponse_Code {

@@ -37,7 +37,8 @@ func (c *call) release() {
 type match struct {
 	*counter
 	key   string
-	count int // its place in call.counts
+	count int   // its place in call.counts
+	sum   int64 // the count's cost, up to and with this descriptor
 }
 
 // count is the sum of the descriptors that share a limit and a key.
@@ -129,12 +130,14 @@ func (c *call) add(m *match, descriptor *common.RateLimitDescriptor, requestCost
 	for m.count = 0; m.count < len(c.counts); m.count++ {
 		if same := &c.counts[m.count]; same.table == m.table && c.ops[m.count].Key == m.key {
 			same.cost, same.stated = same.cost+cost, same.stated || stated
+			m.sum = same.cost
 			if m.capacity < same.capacity { // an override
 				same.counter = m.counter
 			}
 			return
 		}
 	}
+	m.sum = cost
 	c.counts = append(c.counts, count{counter: m.counter, cost: cost, stated: stated})
 	c.ops = append(c.ops, store.Op{Key: m.key})
 }
@@ -166,7 +169,8 @@ func (c *call) decide(ctx context.Context) (err error) {
 	quotas, quotasOver := 0, 0
 	for i := range c.counts {
 		n := &c.counts[i]
-		n.over = !c.ops[i].Allowed || n.neverFits()
+		// One hit puts a limit of 0 in debt, though its rule has room for one.
+		n.over = !c.ops[i].Allowed || n.neverFits() || n.cost == 0 && n.capacity == 0 && c.ops[i].Remaining == 0
 		c.refused = c.refused || n.over && n.enforced()
 		if n.quota {
 			quotas++

@@ -56,6 +56,8 @@ var timelines = map[string]func(r *rig){
 		r.expect("retry 45: over", "route")
 		r.expect("retry 45: over", "route +0")
 		r.expect("ok: 0", "closed +0")
+		r.expect("retry 45: over", "closed")
+		r.expect("retry 45: over", "closed +0")
 	},
 	"costs after the response are recorded on every descriptor": func(r *rig) {
 		r.expect("ok: 10 3", "group +0", "route +0")
@@ -92,8 +94,8 @@ var timelines = map[string]func(r *rig){
 		r.expect("ok: 2", "route")
 	},
 	"a repeated descriptor counts each time": func(r *rig) {
-		r.expect("ok: 1 1", "route", "route")
-		r.expect("ok: 1 1", "route +2", "route -2")
+		r.expect("ok: 2 1", "route", "route")
+		r.expect("ok: 0 1", "route +1", "route -1")
 		r.expect("retry 45: over over", "route", "route")
 	},
 	"a shadow counts and refuses nothing": func(r *rig) {
