@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,9 @@ var proxies = map[string]proxy{
 // unseen is what a proxy's question never includes.
 const unseen = config.NeedsBody | config.NeedsStatus | config.NeedsResponseHeader | config.NeedsEnd
 
+// errTarget is for a target that the proxy passes on, and apps would read in different ways.
+const errTarget = rules.BadRequest("The request's target must start with / and hold no space or #.")
+
 // forwardAuth decides the request that r describes. It allows with an empty 200.
 func (s *Service) forwardAuth(w http.ResponseWriter, r *http.Request, from proxy) {
 	t := s.Engine.Begin()
@@ -41,6 +45,11 @@ func (s *Service) forwardAuth(w http.ResponseWriter, r *http.Request, from proxy
 	if err := s.readForwarded(r, &t.Request); err != nil {
 		s.Observer.Warn("a forward-auth call is not set up as it should be", "error", err)
 		from.refuse(w, r, problem(err))
+		return
+	}
+
+	if !strings.HasPrefix(t.Path, "/") || strings.ContainsAny(t.Path, "# ") || strings.ContainsAny(t.Query, "# ") {
+		from.refuse(w, r, rules.Problem(errTarget))
 		return
 	}
 
@@ -114,9 +123,20 @@ func (s *Service) readForwarded(r *http.Request, into *rules.Request) error {
 	if len(method) != 1 || len(host) > 1 || len(uri) != 1 || !known {
 		return badRequest("The proxy must set X-Forwarded-Method, X-Forwarded-Host and X-Forwarded-Uri once each, and end X-Forwarded-For with the client's address.")
 	}
-	path, query, _ := strings.Cut(uri[0], "?")
+	path, query, _ := strings.Cut(originForm(uri[0]), "?")
 	*into = rules.Request{Method: method[0], Host: strings.Join(host, ""), Path: path, Query: query, Header: r.Header, Addr: client, Lacks: unseen}
 	return nil
+}
+
+// originForm drops the scheme and host that a client may put in its request line, as the
+// proxy does before the app sees it. Caddy reports the target with them.
+func originForm(target string) string {
+	if !strings.HasPrefix(target, "/") {
+		if parsed, err := url.ParseRequestURI(target); err == nil {
+			return parsed.RequestURI()
+		}
+	}
+	return target
 }
 
 // client takes the proxy's word for its own peer, which is the last entry. From there on

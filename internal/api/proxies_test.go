@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"bufio"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -86,6 +87,16 @@ func (s site) send(line, body string, headers ...string) result {
 	return send(s.t, s.url, line, body, headers...)
 }
 
+// statusOfTarget sends a request line that net/http's client would rewrite.
+func (s site) statusOfTarget(target string) int {
+	conn := must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))
+	defer conn.Close()
+	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: shop.example\r\n\r\n", target)
+	response := must(http.ReadResponse(bufio.NewReader(conn), nil))
+	defer response.Body.Close()
+	return response.StatusCode
+}
+
 func examplePolicy(t *testing.T) string {
 	return readExample(t, "proxies/weir.yaml") + fmt.Sprintf(`
   - {name: once, match: {path: /once}, rate: 1/hour, key: ip}
@@ -140,6 +151,13 @@ func (s site) clientsCannotChooseWhatWeirSees() {
 	}
 	for _, path := range []string{"//once", "/ONCE/", "/%6fnce", "/once.json", "/once?/ready"} {
 		s.send("GET "+path, "").expect(429, "once")
+	}
+	for target, want := range map[string]int{
+		"http://shop.example/once": 429, "http://shop.example/search?q=a": 429, "/search?q=a#1": 400, "/once#1": 400,
+	} {
+		if got := s.statusOfTarget(target); got != want {
+			s.t.Errorf("GET %s: got %d, want %d", target, got, want)
+		}
 	}
 	s.send("POST /join", "", "X-Forwarded-Method: GET").expect(429, "sign-up")
 	s.send("GET /search?q=a", "", "Host: shop.example", "X-Forwarded-Host: other.example").expect(429, "search")
