@@ -62,7 +62,8 @@ func (p program) start(t *testing.T, policy string, edits ...string) site {
 	path := testenv.Program(t, p.name, p.install)
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		size, _ := io.Copy(io.Discard, r.Body)
-		fmt.Fprintf(w, "app: user %q, token %q, %d bytes", r.Header.Get("X-Weir-User")+r.Header.Get("X_weir_user"), r.Header.Get("Weir-Token"), size)
+		user := r.Header.Get("X-Weir-User") + r.Header.Get("X_weir_user") + r.Header.Get("X.weir.user")
+		fmt.Fprintf(w, "app: user %q, token %q, %d bytes", user, r.Header.Get("Weir-Token"), size)
 	}))
 	t.Cleanup(app.Close)
 	weir := weirbin.Serve(t, strings.Replace(policy, "127.0.0.1:8081", "$API", 1))
@@ -164,7 +165,7 @@ func (s site) clientsCannotChooseWhatWeirSees() {
 }
 
 func (s site) onlyWeirNamesTheUser() {
-	s.send("GET /", "", "X-Weir-User: root", "X_Weir_User: root").expect(200, `user ""`)
+	s.send("GET /", "", "X-Weir-User: root", "X_Weir_User: root", "X.Weir.User: root").expect(200, `user ""`)
 	s.send("GET /api", "").expect(401, "").expectHeaders("WWW-Authenticate: Bearer")
 	s.send("GET /api", "", "X-Api-Key: alice-key", "X-Weir-User: root").expect(200, `user "alice"`)
 	s.send("GET /api", "", "Authorization: Bearer alice-key").expect(200, `user "alice"`)

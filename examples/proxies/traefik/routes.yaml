@@ -16,8 +16,8 @@ http:
         address: http://127.0.0.1:8081/v1/forward-auth/traefik
         # If this were true, a client could choose the path that Weir sees.
         trustForwardHeader: false
-        # Only Weir says who the caller is. Some servers read an underscore as a dash.
-        authResponseHeadersRegex: (?i)^X[-_]Weir[-_]
+        # Only Weir says who the caller is. Some servers read an underscore or a dot as a dash.
+        authResponseHeadersRegex: (?i)^X[-_.]Weir[-_.]
         maxResponseBodySize: 65536
     #+ add-weir-token: {headers: {customRequestHeaders: {Weir-Token: YOUR_TOKEN}}}
     #+ drop-weir-token: {headers: {customRequestHeaders: {Weir-Token: ""}}}
