@@ -101,12 +101,10 @@ func (s *Service) serveCall(w http.ResponseWriter, r *http.Request, call call) {
 	defer buffers.Put(buffer)
 	buffer.Reset()
 
-	// Where a deadline cannot be set, the connection's own bounds apply.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.Settings.Server.ReadTimeout))
 	var answer reply
 	body, err := s.readCall(r, buffer)
 	if err == nil {
-		answer, err = call(r.Context(), body)
+		answer, err = call(unwatched(r), body)
 	}
 	if err != nil {
 		refuseCall(w, r, problem(err))
@@ -131,6 +129,10 @@ func (s *Service) serveCall(w http.ResponseWriter, r *http.Request, call call) {
 	}
 	_, _ = w.Write(buffer.Bytes()) // a caller that has gone cannot be told
 }
+
+// unwatched is the context for a decision. The store has its own timeout, and watching for
+// the caller to leave would cost a goroutine without undoing what had been sent.
+func unwatched(r *http.Request) context.Context { return context.WithoutCancel(r.Context()) }
 
 func refuseCall(w http.ResponseWriter, r *http.Request, p web.Problem) {
 	switch p.Status {

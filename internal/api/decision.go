@@ -61,7 +61,7 @@ func (s *Service) plan(b *batch, verb store.Verb) error {
 		if err != nil {
 			return err
 		}
-		op := store.Op{Limit: l.AllowanceOf(key, c.tier).Rate, Key: key, Verb: verb, Cost: c.cost}
+		op := store.Op{Limit: l.AllowanceOf(key, c.tier).Rate, Key: key, Verb: verb, Cost: c.cost, Final: !b.receipt}
 		if b.limits = append(b.limits, l); op.Limit == nil {
 			b.steps = append(b.steps, -1)
 			continue

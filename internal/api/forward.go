@@ -61,7 +61,7 @@ func (s *Service) forwardAuth(w http.ResponseWriter, r *http.Request, from proxy
 			id, authErr = s.Auth.Authenticate(r.Context(), r.Header, routing.Auth)
 			t.User, t.Tier, t.AuthFailed = id.User, id.Tier, authErr != nil
 		}
-		err = t.Decide(r.Context())
+		err = t.Decide(unwatched(r))
 	}
 	s.Observer.Decided(t, err)
 	if err != nil {

@@ -188,7 +188,8 @@ func (c *call) plan() {
 	for i, n := range c.counts {
 		op := &c.ops[i]
 		op.Limit, op.Cost = n.stored, min(max(n.cost, -n.cost), algo.MaxCount)
-		n.over = true // in this copy, to ask what would be owed then
+		op.Final = len(c.counts) == 1 // only another count can cause a refund
+		n.over = true                 // in this copy, to ask what would be owed then
 		switch {
 		case n.cost < 0:
 			op.Verb = store.Credit

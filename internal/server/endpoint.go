@@ -57,7 +57,7 @@ func (s *Server) gatewayService() service {
 }
 
 func (s *Server) apiService() service {
-	return s.overHTTP(apiIn, front.Options{}, func(p *policy) http.Handler { return p.api })
+	return s.overHTTP(apiIn, front.Options{Lean: true}, func(p *policy) http.Handler { return p.api })
 }
 
 func (s *Server) adminService() service {
