@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,7 @@ type Suite struct {
 	ctx     context.Context
 	only    *regexp.Regexp
 	weir    string
+	profile string
 	started []*Process
 }
 
@@ -36,6 +38,9 @@ func Main(each time.Duration, run func(*Suite) error) {
 	flag.DurationVar(&s.Time, "time", each, "length of each measurement")
 	flag.IntVar(&s.Rounds, "rounds", 3, "measurements of each contestant; the median is reported")
 	flag.StringVar(&s.weir, "weir", "", "a weir binary to use instead of building one")
+	if flag.Lookup("cpuprofile") == nil { // unless the suite has its own
+		flag.StringVar(&s.profile, "cpuprofile", "", "write this program's CPU profile to a file")
+	}
 	flag.Func("only", "run only the cases that match this regular expression", func(pattern string) (err error) {
 		s.only, err = regexp.Compile(pattern)
 		return err
@@ -55,6 +60,17 @@ func (s *Suite) run(run func(*Suite) error) (err error) {
 		return err
 	}
 	defer os.RemoveAll(s.Dir)
+	if s.profile != "" {
+		file, err := os.Create(s.profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals...)
 	defer stop()
 	s.ctx = ctx
