@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -15,6 +16,8 @@ const (
 	maxRaces = 64
 	// fullWait is the wait stated when tables are full. Nobody knows the true one.
 	fullWait = time.Minute
+	// fullMemory is how long after such a refusal no password is free.
+	fullMemory = time.Hour
 )
 
 var errNoAddress = fmt.Errorf("%w: it needs the client's address, such as 192.0.2.1", ErrRequest)
@@ -93,6 +96,7 @@ func (g *Guard) begin(ctx context.Context, r *Request, isCode bool) (*Attempt, e
 	switch err := a.admit(ctx, &v, held.trust, isCode); {
 	case errors.Is(err, store.ErrFull):
 		a.refuse(fullWait, TablesFull)
+		g.lastFull(a.Lane).Store(a.began)
 	case err != nil && g.shadow && ctx.Err() == nil:
 		a.refuse(0, "")
 		a.Degraded = true
@@ -120,7 +124,7 @@ func (a *Attempt) admit(ctx context.Context, v *view, token trust, isCode bool) 
 		}
 		a.Decision, a.kind, a.who, a.began, a.stamp = p.Decision, p.kind, v.who, v.Now, v.history.stamp(v.Now)
 		a.Degraded = v.Degraded
-		if p.Verdict != Allow || p.kind == shortcut {
+		if p.Verdict != Allow {
 			return nil
 		}
 		if reserved, err := a.reserveInTurn(ctx, v, p.challenged); reserved || err != nil {
@@ -129,6 +133,15 @@ func (a *Attempt) admit(ctx context.Context, v *view, token trust, isCode bool) 
 	}
 	a.refuse(time.Second, TooFast)
 	return nil
+}
+
+// lastFull holds when the strangers' lane, or a trusted one, last met a full table.
+// Only this process's tables can fill, so no other instance needs to know.
+func (g *Guard) lastFull(lane Lane) *atomic.Int64 { return &g.filled[bit(lane == Stranger)] }
+
+func (g *Guard) wasFull(lane Lane, now int64) bool {
+	last := g.lastFull(lane).Load()
+	return last != 0 && now < after(last, fullMemory)
 }
 
 func (a *Attempt) refuse(wait time.Duration, reason Reason) {

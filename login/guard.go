@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir"
@@ -72,6 +73,7 @@ type Guard struct {
 	// a smaller burst.
 	unreserved *store.Limit
 	turns      [256]sync.Mutex // by the first byte of a password's hash
+	filled     [2]atomic.Int64 // see lastFull
 }
 
 // New returns the guard of that name. State and tokens belong to the name.

@@ -96,8 +96,11 @@ func (v *view) judgePassword() (p plan) {
 	c.gate = c.and(v.sourceGate(v.own.streak))
 	p.Decision, p.challenged = c.decide(v.solved())
 
-	// The shortcuts are open only where any other password would be let through too.
-	// Else the right one would get in while wrong ones were refused for free.
+	// A password is free only where any other would be let through too. Else it would
+	// stand out, and each refusal would be a guess that cost nothing.
+	if v.request.Password == "" || v.guard.wasFull(p.Lane, v.Now) {
+		return p
+	}
 	if v.request.Basic && p.Verdict == Allow && !p.challenged {
 		if readTrust(v.found(verified)).holds(v.history, v.Now, v.policy.BasicLife) {
 			p.kind = shortcut
@@ -108,11 +111,13 @@ func (v *view) judgePassword() (p plan) {
 			return p
 		}
 	}
-	if v.request.Password != "" && v.own.knowsWrong(v.keys.part(byPassword)) {
+	// The one exception is the short delay that the stale passwords themselves earned.
+	ownDelay := p.Verdict == Wait && p.Reason == SourceDelayed && v.own.count <= int64(len(v.own.mistakes))
+	if (p.Verdict == Allow || ownDelay) && v.own.knowsWrong(v.keys.part(byPassword)) {
 		if wait := store.Micros(after(v.own.repeated, v.policy.StaleEvery) - v.Now); wait > 0 {
 			return plan{Decision: Decision{Verdict: Wait, RetryAfter: wait, Lane: v.who, Reason: StalePassword}}
 		}
-		return plan{Decision: Decision{Verdict: Allow, Lane: v.who}, kind: repeat}
+		return plan{Decision{Verdict: Allow, Lane: v.who}, repeat, p.challenged}
 	}
 	return p
 }

@@ -68,15 +68,14 @@ func TestAStalePasswordThatBecomesRight(t *testing.T) {
 	})
 }
 
-// Else the right password would be the one guess that a refused neighbour gets through.
 func TestAPasswordChangeEndsStalePasswords(t *testing.T) {
 	byDefault(t, func(w *world) {
 		r := typing(alice(home), "the next one")
 		w.fail(r, 1)
-		w.besiege("alice", 19)
-		equal(w, "before", w.explain(r).Verdict, login.Allow)
+		w.fail(r, 1)
+		equal(w, "before", w.explain(r).Reason, login.StalePassword)
 		w.must(w.guard().Revoke(w.Context(), "alice"))
-		equal(w, "after", w.explain(r).Verdict, login.Wait)
+		equal(w, "after", w.explain(r).Verdict, login.Allow)
 	})
 }
 

@@ -29,16 +29,21 @@ func (a *Attempt) reserveInTurn(ctx context.Context, v *view, challenged bool) (
 func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, error) {
 	p, b := v.policy, a.guard.newBatch(a.keys)
 	defer b.release()
+	if a.kind == shortcut {
+		a.queue(b, v)
+		err := b.apply(ctx)
+		return b.Admitted, err
+	}
 	a.claims = a.room.claims[:0]
 	b.put(attempts.side(a.who), present, p.AttemptLife)
+	if challenged && !v.request.Vouched {
+		spendChallenge(b, a.who, p.ChallengeLife)
+	}
 	inFlight := flights.side(a.who)
 
 	switch a.kind {
 	case guess:
 		a.takeLane(b, v, challenged)
-		if challenged && !v.request.Vouched {
-			spendChallenge(b, a.who, p.ChallengeLife)
-		}
 		if a.basic {
 			b.swap(inFlight, v.found(inFlight), a.ownFlight().record(), p.AttemptLife)
 		}
@@ -49,6 +54,7 @@ func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, 
 		s.repeated = v.Now
 		a.claim(b, v, sourceTable(a.who), s, s.streak)
 	case rider:
+		a.queue(b, v)
 		f := readFlight(v.found(inFlight))
 		f.ridden = true
 		b.swap(inFlight, v.found(inFlight), f.record(), store.Micros(f.until-v.Now))
@@ -79,14 +85,34 @@ func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, 
 
 // takeLane counts a failure against the source and on its lane's budgets.
 func (a *Attempt) takeLane(b *batch, v *view, challenged bool) {
-	count := func(t table, s source) {
+	a.eachSource(v, func(t table, s source) {
 		before := s.streak
 		s.streak = v.policy.Backoff.extend(before, v.Now, a.stamp)
 		a.claim(b, v, t, s, before)
+	})
+	a.askBudgets(b, v, store.Take, challenged)
+}
+
+// queue passes the gates that takeLane would, and spends nothing. Without it, the right
+// password in a burst of guesses would get in while all the others lost the race.
+func (a *Attempt) queue(b *batch, v *view) {
+	a.eachSource(v, func(t table, _ source) {
+		b.swap(t, v.found(t), v.found(t), max(v.on[t].ResetAfter, time.Millisecond))
+	})
+	a.askBudgets(b, v, store.Need, false)
+}
+
+// eachSource visits the records that count a failure in the attempt's lane, its own first.
+func (a *Attempt) eachSource(v *view, visit func(table, source)) {
+	visit(sourceTable(a.who), v.own)
+	if a.Lane == Stranger && a.who != Stranger {
+		visit(strangerSources, v.stranger)
 	}
-	count(sourceTable(a.who), v.own)
+}
+
+func (a *Attempt) askBudgets(b *batch, v *view, verb store.Verb, challenged bool) {
 	if a.who == KnownDevice {
-		b.add(store.Take, tokenBudget)
+		b.add(verb, tokenBudget)
 	}
 	if a.Lane != Stranger {
 		budget := deviceBudget
@@ -94,22 +120,19 @@ func (a *Attempt) takeLane(b *batch, v *view, challenged bool) {
 			budget = networkBudget
 		}
 		if v.wait(budget) == 0 { // else a pass opened the lane
-			b.add(store.Take, budget)
+			b.add(verb, budget)
 		}
 		return
 	}
 
-	if a.who != Stranger {
-		count(strangerSources, v.stranger)
-	}
-	b.add(store.Take, strangerPace)
-	if op := b.add(store.Take, strangerBudget); !challenged || !v.mayUseReserve() {
+	b.add(verb, strangerPace)
+	if op := b.add(verb, strangerBudget); !challenged || !v.mayUseReserve() {
 		op.Limit = a.guard.unreserved
 	}
 	if v.wait(sourceBudget) == 0 {
-		b.add(store.Take, sourceBudget)
+		b.add(verb, sourceBudget)
 	} else {
-		b.add(store.Take, sourceCeiling)
+		b.add(verb, sourceCeiling)
 	}
 }
 

@@ -25,6 +25,7 @@ type spy struct {
 	store.Store
 	trips, writes int
 	sent          strings.Builder
+	rivals        func() // run once, straight after the next round trip
 }
 
 func (s *spy) Bind(spec store.Spec) (*store.Limit, error) {
@@ -42,6 +43,10 @@ func (s *spy) Run(ctx context.Context, ops []store.Op) (store.Outcome, error) {
 		if !op.Verb.Reads() {
 			s.writes++
 		}
+	}
+	if rivals := s.rivals; rivals != nil {
+		s.rivals = nil
+		defer rivals()
 	}
 	return s.Store.Run(ctx, ops)
 }
@@ -62,7 +67,7 @@ func TestRoundTrips(t *testing.T) {
 	}
 	var device string
 	trips("a stranger's login", 3, func() { device = w.logIn(basic(alice(home), right), login.Stranger) })
-	trips("a verified Basic request", 1, func() { w.logIn(basic(alice(home), right), login.KnownNetwork) })
+	trips("a verified Basic request", 2, func() { w.logIn(basic(alice(home), right), login.KnownNetwork) })
 	trips("a device's login", 3, func() { w.logIn(with(alice(home), device), login.KnownDevice) })
 	trips("a code", 3, func() { w.finish(w.beginCode(alice(home)), login.Success) })
 	for i := range 3 {
