@@ -93,10 +93,13 @@ func (g *Guard) begin(ctx context.Context, r *Request, isCode bool) (*Attempt, e
 	v := view{batch: g.newBatch(k), policy: &g.policy, request: r}
 	defer v.release()
 
-	switch err := a.admit(ctx, &v, held.trust, isCode); {
+	err = a.admit(ctx, &v, held.trust, isCode)
+	if errors.Is(err, store.ErrFull) && a.who == KnownDevice { // another lane may have room
+		err = a.admit(ctx, &v, trust{}, isCode)
+	}
+	switch {
 	case errors.Is(err, store.ErrFull):
 		a.refuse(fullWait, TablesFull)
-		g.lastFull(a.Lane).Store(a.began)
 	case err != nil && g.shadow && ctx.Err() == nil:
 		a.refuse(0, "")
 		a.Degraded = true
@@ -127,7 +130,11 @@ func (a *Attempt) admit(ctx context.Context, v *view, token trust, isCode bool) 
 		if p.Verdict != Allow {
 			return nil
 		}
-		if reserved, err := a.reserveInTurn(ctx, v, p.challenged); reserved || err != nil {
+		reserved, err := a.reserveInTurn(ctx, v, p.challenged)
+		if errors.Is(err, store.ErrFull) {
+			a.guard.lastFull(a.Lane).Store(a.began)
+		}
+		if reserved || err != nil {
 			return err
 		}
 	}

@@ -128,6 +128,24 @@ func TestFullTablesRefuseNewStrangersAndNothingElse(t *testing.T) {
 	w.logIn(login.Request{Account: "dave", Address: w.fresh()}, login.Stranger)
 }
 
+// Anyone with accounts of their own can fill the devices' tables, slowly.
+func TestADeviceTakesAnotherLaneWhenItsTablesAreFull(t *testing.T) {
+	w := inMemory(t, login.Options{MemoryCap: 64 << 10})
+	laptop := with(alice(home), w.logIn(alice(home), login.Stranger))
+	for range 1500 { // successes take no room
+		laptop.Device = w.logIn(laptop, login.KnownDevice)
+	}
+	for i := 0; i < 3000 && !t.Failed(); i++ {
+		w.Advance(2 * time.Hour / 100)
+		own := login.Request{Account: fmt.Sprint("mallory", i%100), Address: cafe}
+		own.Device = w.finish(w.allowed(own), login.Success).Device
+		if attempt := w.allowed(own); attempt.Lane == login.KnownNetwork {
+			return
+		}
+	}
+	t.Error("the tables never filled")
+}
+
 func TestALoginSucceedsWhenNoMoreNetworksFit(t *testing.T) {
 	w := inMemory(t, login.Options{MemoryCap: 64 << 10})
 	unknown := 0
