@@ -39,7 +39,8 @@ type Result struct {
 	// place of the one it sent. It serves the last five accounts used on that device.
 	// It is empty where verified Basic credentials needed no reservation.
 	Device string
-	// RetryAfter follows a Failure: the delay that it started for this source, if any.
+	// RetryAfter follows a Failure: the delay that it started for this source, or for
+	// a stranger the account's own wait if that is longer. A challenge may come after it.
 	RetryAfter time.Duration
 }
 
@@ -125,6 +126,9 @@ func (r *report) write() {
 	} else if r.guard.onAttack != nil && len(r.charges) > 0 && r.failures >= p.AttackAfter {
 		b.add(store.Try, alerts)
 	}
+	if !refund && r.isStrangersGuess() {
+		b.read(strangerBudget, strangerPace)
+	}
 	if r.outcome == Success && r.learn {
 		earned := trust{since: r.stamp}.record()
 		if !r.relayed {
@@ -135,6 +139,8 @@ func (r *report) write() {
 		}
 	}
 }
+
+func (r *report) isStrangersGuess() bool { return r.kind == guess && r.who == Stranger }
 
 // settleBasic ends or extends the shortcuts, and reports whether a refund is safe.
 func (r *report) settleBasic() bool {
@@ -185,6 +191,10 @@ func (r *report) result() (result Result) {
 	case Failure, Unclear:
 		for _, c := range r.claims {
 			result.RetryAfter = max(result.RetryAfter, c.after.wait(b.Now))
+		}
+		if r.isStrangersGuess() {
+			v := view{batch: b, policy: &g.policy, stranger: source{streak: r.claims[0].after}}
+			result.RetryAfter = max(result.RetryAfter, v.accountGate().solved.wait)
 		}
 	}
 	if alert := b.on[alerts]; alert != nil && alert.Allowed {

@@ -174,13 +174,16 @@ const (
 	TablesFull    Reason = "full"    // the guard has no room to count a new name or source
 )
 
-// Decision is the guard's answer. Tell the client only Verdict and RetryAfter: the
+// Decision is the guard's answer. Tell the client only the verdict and the waits: the
 // rest is for logs and operators.
 type Decision struct {
 	Verdict    Verdict
 	RetryAfter time.Duration
-	Lane       Lane
-	Reason     Reason
+	// ChallengeFor is set on a Wait that a challenge will follow. It is the whole wait
+	// of a client that solves none.
+	ChallengeFor time.Duration
+	Lane         Lane
+	Reason       Reason
 	// Shadowed is the refusal that shadow mode turned into Allow, or empty.
 	Shadowed Verdict
 	// Degraded means that a shared store was out, and this instance counted alone.

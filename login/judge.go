@@ -55,7 +55,11 @@ func (c *choice) decide(solved bool) (d Decision, challenged bool) {
 	case c.plain.wait == 0:
 		return Decision{Verdict: Allow, Lane: c.plainLane}, false
 	case c.solved.wait > 0:
-		return Decision{Verdict: Wait, RetryAfter: c.solved.wait, Lane: c.solvedLane, Reason: c.solved.reason}, false
+		d = Decision{Verdict: Wait, RetryAfter: c.solved.wait, Lane: c.solvedLane, Reason: c.solved.reason}
+		if c.plain.wait > c.solved.wait {
+			d.ChallengeFor = c.plain.wait
+		}
+		return d, false
 	case solved:
 		return Decision{Verdict: Allow, Lane: c.solvedLane}, true
 	}
@@ -152,6 +156,15 @@ func (v *view) trustedGate(t trust, budget table) gate {
 }
 
 func (v *view) strangerGate() gate {
+	allAccounts := gate{
+		hold{min(v.wait(sourceBudget), v.wait(sourceCeiling)), SourceSpent},
+		hold{v.wait(sourceBudget), SourceSpent},
+	}
+	return v.sourceGate(v.stranger.streak).and(v.accountGate()).and(allAccounts)
+}
+
+// accountGate is the account's budget for strangers, with its reserve, and their pace.
+func (v *view) accountGate() gate {
 	p := v.policy
 	// A budget is one try short of spent when it is Burst-1 refills from full.
 	unreserved := max(v.on[strangerBudget].ResetAfter-time.Duration(p.Strangers.Burst-p.Reserve-1)*p.Strangers.Every, 0)
@@ -159,12 +172,7 @@ func (v *view) strangerGate() gate {
 	if !v.mayUseReserve() {
 		reserved = min(unreserved, max(reserved, p.Backoff.forgottenIn(v.stranger.streak, v.Now)))
 	}
-	account := gate{hold{reserved, AccountSpent}, hold{unreserved, AccountSpent}}
-	allAccounts := gate{
-		hold{min(v.wait(sourceBudget), v.wait(sourceCeiling)), SourceSpent},
-		hold{v.wait(sourceBudget), SourceSpent},
-	}
-	return v.sourceGate(v.stranger.streak).and(account).and(allAccounts).and(closedFor(v.wait(strangerPace), TooFast))
+	return gate{hold{reserved, AccountSpent}, hold{unreserved, AccountSpent}}.and(closedFor(v.wait(strangerPace), TooFast))
 }
 
 func (v *view) mayUseReserve() bool { return v.stranger.count < int64(v.policy.ReserveCutoff) }

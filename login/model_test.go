@@ -67,8 +67,16 @@ func TestEveryStatedWaitIsTrue(t *testing.T) {
 				continue
 			}
 			seen[d.Reason] = true
-			r.Vouched = d.Verdict == login.Wait
-			tr.Advance(d.RetryAfter - time.Microsecond)
+			wait := d.RetryAfter
+			if r.Vouched = d.ChallengeFor > 0 && tr.random.IntN(2) == 0; !r.Vouched {
+				wait = max(wait, d.ChallengeFor)
+			}
+			if d.Reason == login.StalePassword {
+				r.Vouched = true // the wait is stated only to a client that could pass
+			} else {
+				r.Password = "" // a refusal does not let on whether a password is stale
+			}
+			tr.Advance(wait - time.Microsecond)
 			early := tr.explain(r).Verdict
 			tr.Advance(time.Microsecond)
 			if due := tr.explain(r).Verdict; early == login.Allow || due != login.Allow {

@@ -225,3 +225,17 @@ func TestAnAttackIsAnnouncedOnceAnHour(t *testing.T) {
 		equal(w, "under attack", w.explain(alice(cafe)).UnderAttack, true)
 	})
 }
+
+// The fifth failure's own delay is 4 s, but five a minute is the stricter rule.
+func TestTheWaitAfterAFailureIsTheOneThatTheNextAttemptMeets(t *testing.T) {
+	byDefault(t, func(w *world) {
+		var waits []time.Duration
+		for range 14 {
+			wait := w.finish(w.allowed(vouched(alice(cafe))), login.Failure).RetryAfter
+			equal(w, "the next attempt's wait", w.explain(vouched(alice(cafe))).RetryAfter, wait)
+			waits = append(waits, wait)
+			w.Advance(wait)
+		}
+		equal(w, "the first waits", fmt.Sprint(waits[:5]), "[0s 0s 1s 2s 57s]")
+	})
+}
