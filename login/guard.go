@@ -188,7 +188,7 @@ type Decision struct {
 	Shadowed Verdict
 	// Degraded means that a shared store was out, and this instance counted alone.
 	Degraded bool
-	// AskSecondFactor marks a stranger at an account with many recent failures. If the
-	// password is right, ask for more proof, and report SecondFactor.
+	// AskSecondFactor marks a stranger, or if Degraded anyone, at an account with many recent
+	// failures. If the password is right, ask for more proof, and report SecondFactor.
 	AskSecondFactor bool
 }

@@ -176,3 +176,9 @@ func (v *view) accountGate() gate {
 }
 
 func (v *view) mayUseReserve() bool { return v.stranger.count < int64(v.policy.ReserveCutoff) }
+
+// suspects reports whether a right password calls for more proof. In an outage that
+// goes for known devices too, since this instance may have missed a revocation.
+func (p *Policy) suspects(d Decision, failures int) bool {
+	return (d.Lane == Stranger || d.Degraded) && failures >= p.SecondFactorAfter
+}

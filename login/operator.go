@@ -105,7 +105,7 @@ func (g *Guard) Explain(ctx context.Context, r Request) (Explanation, error) {
 	}
 	e.Failures = v.used(failures)
 	e.UnderAttack = e.Failures >= g.policy.AttackAfter
-	e.AskSecondFactor = e.Lane == Stranger && e.Failures >= g.policy.SecondFactorAfter
+	e.AskSecondFactor = g.policy.suspects(e.Decision, e.Failures)
 	for _, t := range budgets {
 		op := v.on[t]
 		e.Budgets = append(e.Budgets, Balance{layout[t].name, int(op.Remaining), int(op.Limit.Rule.Capacity), op.Wait, op.ResetAfter})

@@ -73,7 +73,7 @@ func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, 
 	}
 	a.open, a.Degraded, a.failures = true, a.Degraded || b.Degraded, b.used(failures)
 	earlier := a.failures - int(b.on[failures].Receipt.Cost)
-	a.AskSecondFactor = a.kind != code && a.Lane == Stranger && earlier >= p.SecondFactorAfter
+	a.AskSecondFactor = a.kind != code && p.suspects(a.Decision, earlier)
 	a.charges = a.room.charges[:0]
 	for t, op := range &b.on {
 		if op != nil && op.Receipt.Cost > 0 {

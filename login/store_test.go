@@ -173,6 +173,7 @@ func TestInAnOutageBudgetsAreLocalAndPassesWait(t *testing.T) {
 		w.refused(alice(cafe), login.Wait, time.Second, login.SourceDelayed)
 		w.besiege("alice", 17)
 		equal(w, "the 21st guess", w.begin(vouched(alice(w.fresh()))).Verdict, login.Wait)
+		equal(w, "a token that may have been revoked is flagged", w.allowed(laptop).AskSecondFactor, true)
 		w.logIn(laptop, login.KnownDevice)
 
 		_, redeemErr := w.redeem(pass)
