@@ -44,7 +44,7 @@ func Example() {
 			_, _ = attempt.Finish(r.Context(), login.Failure) // unreported, it is a failure anyway
 			http.Error(w, "Wrong username or password", http.StatusUnauthorized)
 		default:
-			if result, err := attempt.Finish(r.Context(), login.Success); err == nil {
+			if result, _ := attempt.Finish(r.Context(), login.Success); result.Device != "" {
 				http.SetCookie(w, &http.Cookie{Name: "device", Value: result.Device, MaxAge: 180 * 86400, HttpOnly: true, Secure: r.TLS != nil})
 			}
 			fmt.Fprintln(w, "Welcome")

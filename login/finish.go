@@ -37,7 +37,7 @@ func (o Outcome) proves() bool { return o == Success || o == SecondFactor }
 type Result struct {
 	// Device follows a Success. Have the client keep it, in an HttpOnly cookie say, in
 	// place of the one it sent. It serves the last five accounts used on that device.
-	// It is empty where verified Basic credentials needed no reservation.
+	// If it is empty, as for verified Basic credentials, the client keeps what it has.
 	Device string
 	// RetryAfter follows a Failure: the delay that it started for this source, or for
 	// a stranger the account's own wait if that is longer. A challenge may come after it.
