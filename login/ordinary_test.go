@@ -12,7 +12,7 @@ import (
 // 500 people log in behind one address within half an hour, and one try in ten has a
 // typo. Nobody has a device token on the first morning, and half never keep one.
 func TestAnOfficeMorning(t *testing.T) {
-	byDefault(t, func(w *world) {
+	atLength(t, func(w *world) {
 		const people = 500
 		random := rand.New(rand.NewPCG(1, 2))
 		devices := make([]string, people)
@@ -47,7 +47,7 @@ func TestAnOfficeMorning(t *testing.T) {
 
 // A phone asks for mail with an old password every ten minutes for a week.
 func TestAStalePhoneLocksNobodyOut(t *testing.T) {
-	byDefault(t, func(w *world) {
+	atLength(t, func(w *world) {
 		w.logIn(alice(home), login.Stranger)
 		for range 7 {
 			for range 144 {

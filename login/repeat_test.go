@@ -10,7 +10,7 @@ import (
 )
 
 func TestAStalePasswordIsCountedOnce(t *testing.T) {
-	byDefault(t, func(w *world) {
+	atLength(t, func(w *world) {
 		phone := typing(alice(home), "last year's")
 		forwarded := 0
 		for range 1000 {

@@ -88,6 +88,16 @@ func everywhere(t *testing.T, options login.Options, test func(*world)) {
 	})
 }
 
+// atLength is byDefault for long timelines. It leaves out the lone guard on Redis, which
+// sends the store nothing that two guards do not.
+func atLength(t *testing.T, test func(*world)) {
+	t.Run("memory", func(t *testing.T) { test(inMemory(t, login.Options{})) })
+	t.Run("redis", func(t *testing.T) {
+		clock, url := weirtest.NewClock(epoch), redistest.Start(t).URL()
+		test(newWorld(t, clock, login.Options{}, openRedis(t, clock, url), openRedis(t, clock, url)))
+	})
+}
+
 // byDefault is everywhere, with no options.
 func byDefault(t *testing.T, test func(*world)) { everywhere(t, login.Options{}, test) }
 

@@ -50,7 +50,7 @@ func (w *world) startGuessers() {
 		}
 		tokens := make([]string, stolenTokens)
 		for i := range tokens {
-			_, tokens[i], _ = w.try(ownerAt(w.homes[0], ""), false, login.Success)
+			_, tokens[i] = w.try(ownerAt(w.homes[0], ""), false, login.Success)
 		}
 		w.useToken(tokens)
 	}
@@ -74,7 +74,7 @@ func (g *guesser) act() {
 	g.from.Account = victim
 	g.sideline()
 	g.from.Password = strconv.FormatUint(g.random.Uint64(), 36)
-	d, _, _ := g.try(g.from, g.Solver, login.Failure)
+	d, _ := g.try(g.from, g.Solver, login.Failure)
 	if d.Verdict != login.Allow {
 		g.after(d.RetryAfter, g.act)
 		return
@@ -101,7 +101,7 @@ func (g *guesser) sideline() {
 		}
 	case LookAlike:
 		own := login.Request{Account: lookAlike, Password: "my own", Address: g.from.Address, Device: g.from.Device}
-		if _, device, _ := g.try(own, g.Solver, login.Success); device != "" {
+		if _, device := g.try(own, g.Solver, login.Success); device != "" {
 			g.from.Device = device
 		}
 		if g.now%(2*day) > day && g.random.IntN(4) > 0 {

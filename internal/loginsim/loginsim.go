@@ -138,22 +138,19 @@ type world struct {
 	homes     []netip.Addr
 }
 
-// try makes one attempt, solving a challenge if it may, and reports the outcome if allowed.
-func (w *world) try(r login.Request, solve bool, outcome login.Outcome) (d login.Decision, device string, solved bool) {
+// try makes one attempt, with a challenge solved ahead or none, and reports the outcome if allowed.
+func (w *world) try(r login.Request, solved bool, outcome login.Outcome) (d login.Decision, device string) {
+	r.Vouched = solved
 	attempt, err := w.guard.Begin(w.ctx, r)
-	if err == nil && attempt.Verdict == login.Challenge && solve {
-		r.Vouched = true
-		attempt, err = w.guard.Begin(w.ctx, r)
-	}
 	var result login.Result
 	if err == nil && attempt.Verdict == login.Allow {
 		result, err = attempt.Finish(w.ctx, outcome)
 	}
 	if err != nil {
 		w.err = cmp.Or(w.err, err)
-		return login.Decision{}, "", false
+		return login.Decision{}, ""
 	}
-	return attempt.Decision, result.Device, r.Vouched
+	return attempt.Decision, result.Device
 }
 
 func (w *world) newAddress() netip.Addr {

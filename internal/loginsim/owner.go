@@ -23,7 +23,7 @@ func (w *world) startOwner() {
 	var device string
 	for range 3 {
 		w.homes = append(w.homes, w.newAddress())
-		_, device, _ = w.try(ownerAt(w.homes[len(w.homes)-1], device), false, login.Success)
+		_, device = w.try(ownerAt(w.homes[len(w.homes)-1], device), false, login.Success)
 	}
 	owner := &w.report.Owner
 	var onKnown, onNew func()
@@ -51,11 +51,15 @@ func (w *world) startOwner() {
 // visit logs the owner in, by whatever it takes.
 func (w *world) visit(r login.Request, waited time.Duration, done func(entry Entry, device string)) {
 	w.report.Owner.LongestWait = max(w.report.Owner.LongestWait, waited)
-	switch d, device, solved := w.try(r, true, login.Success); {
-	case d.Verdict == login.Allow && solved:
-		done(WithChallenge, device)
+	entry := AtOnce
+	d, device := w.try(r, false, login.Success)
+	if d.Verdict == login.Challenge {
+		entry = WithChallenge
+		d, device = w.try(r, true, login.Success)
+	}
+	switch {
 	case d.Verdict == login.Allow:
-		done(AtOnce, device)
+		done(entry, device)
 	case d.RetryAfter <= patience:
 		w.after(d.RetryAfter, func() { w.visit(r, waited+d.RetryAfter, done) })
 	default:
@@ -70,7 +74,7 @@ func (w *world) visitByPass(r login.Request) (Entry, string) {
 	}
 	if err != nil {
 		w.err = err
-	} else if d, device, _ := w.try(r, false, login.Success); d.Verdict == login.Allow {
+	} else if d, device := w.try(r, false, login.Success); d.Verdict == login.Allow {
 		return WithPass, device
 	}
 	return LockedOut, r.Device
