@@ -116,7 +116,7 @@ func (v *view) judgePassword() (p plan) {
 		}
 	}
 	// The one exception is the short delay that the stale passwords themselves earned.
-	ownDelay := p.Verdict == Wait && p.Reason == SourceDelayed && v.own.count <= int64(len(v.own.mistakes))
+	ownDelay := p.Verdict == Wait && p.RetryAfter <= v.own.wait(v.Now) && v.own.count <= int64(len(v.own.mistakes))
 	if (p.Verdict == Allow || ownDelay) && v.own.knowsWrong(v.keys.part(byPassword)) {
 		if wait := store.Micros(after(v.own.repeated, v.policy.StaleEvery) - v.Now); wait > 0 {
 			return plan{Decision: Decision{Verdict: Wait, RetryAfter: wait, Lane: v.who, Reason: StalePassword}}
