@@ -349,6 +349,7 @@ components:
         verdict: {type: string, enum: [allow, wait, challenge]}
         attempt: {type: string}
         retry_after: {$ref: "#/components/schemas/Seconds"}
+        challenge_for: {type: integer, minimum: 1, description: "With wait, if a challenge will follow it: the seconds until an attempt needs none."}
         challenge: {$ref: "#/components/schemas/Challenge"}
         ask_second_factor: {type: boolean}
         shadowed: {type: string, enum: [wait, challenge], description: The verdict that shadow mode withheld.}
