@@ -63,6 +63,7 @@ func soak(s *rig.Suite) error {
 		}
 	}))
 	defer upstream.Close()
+	defer upstream.CloseClientConnections() // or Close would wait for the stalled ones
 	redisAddr := rig.FreeAddr()
 	_, port, _ := strings.Cut(redisAddr, ":")
 	redis, err := s.Start(rig.AnyCore, redisAddr, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", s.Dir)
