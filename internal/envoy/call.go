@@ -14,12 +14,10 @@ import (
 
 // call is the working space of one ShouldRateLimit.
 type call struct {
-	matches []match    // one for each descriptor
-	counts  []count    // one for each key in the store
-	ops     []store.Op // the step for each count, which holds its result
-	// allStated means that every limited descriptor states its own cost, as in Envoy's
-	// report of costs after a response.
-	allStated bool
+	matches   []match    // one for each descriptor
+	counts    []count    // one for each key in the store
+	ops       []store.Op // the step for each count, which holds its result
+	allStated bool       // every limited descriptor states its own cost
 	refused   bool
 	outcome   store.Outcome
 }
@@ -85,18 +83,8 @@ func (c *call) read(from *catalog, request *rls.RateLimitRequest) error {
 			c.add(m, descriptors[i], request.GetHitsAddend())
 		}
 	}
-	c.noteLooks()
+	c.noteSigns()
 	return nil
-}
-
-// noteLooks learns which limits get reports. Envoy asks about a request before it reports
-// on it, with the same descriptors, and asks at no cost where the cost is yet to come.
-func (c *call) noteLooks() {
-	for _, n := range c.counts {
-		if n.cost == 0 && len(c.counts) > 1 && !n.awaitsReports.Load() {
-			n.awaitsReports.Store(true)
-		}
-	}
 }
 
 func validate(request *rls.RateLimitRequest) error {
@@ -140,24 +128,6 @@ func (c *call) add(m *match, descriptor *common.RateLimitDescriptor, requestCost
 	m.sum = cost
 	c.counts = append(c.counts, count{counter: m.counter, cost: cost, stated: stated})
 	c.ops = append(c.ops, store.Op{Key: m.key})
-}
-
-// owed reports whether a cost is recorded even though it is over its limit, or the call
-// is refused. A cost that was learnt after the response has been incurred either way.
-func (c *call) owed(n *count) bool {
-	switch {
-	case n.cost <= 0:
-		return n.cost < 0
-	case n.charged != inferred:
-		return n.charged == afterResponse
-	case !n.over:
-		// In doubt, spare it. That loses only reports that were under way when another
-		// limit ran out, whereas a refused caller's retries would drain this one for good.
-		return c.allStated && n.cost > 1 && n.awaitsReports.Load()
-	}
-	// A fixed window counts the hit that overflows it, as envoyproxy/ratelimit does, and
-	// ends no later for that. The other algorithms would make a refused caller wait longer.
-	return n.rule.Kind == algo.Fixed || n.stated && n.cost > 1
 }
 
 // decide takes one batch where the call is admitted or has one count, and otherwise two.

@@ -119,6 +119,14 @@ var timelines = map[string]func(r *rig){
 		r.clock.Advance(time.Second)
 		r.expect("ok: 0", "sliding")
 	},
+	"a limit that gets only weights does not record refused ones": func(r *rig) {
+		r.expect("ok: 1", "bucket +3")
+		r.expect("retry 2: over", "bucket +3")
+		r.clock.Advance(time.Second)
+		r.expect("retry 1: over", "bucket +3")
+		r.clock.Advance(time.Second)
+		r.expect("ok: 0", "bucket +3")
+	},
 	"a bucket goes into debt": func(r *rig) {
 		r.expect("ok: 3", "bucket")
 		r.expect("retry 10: over", "bucket +9")

@@ -24,8 +24,7 @@ type counter struct {
 	*limit
 	stored *store.Limit
 	meter  rules.Meter
-	// awaitsReports is set once calls have shown that its costs come after the response.
-	awaitsReports atomic.Bool
+	signs  atomic.Uint32 // a set of sign
 }
 
 // catalog is one reading of the descriptor files, bound to the store.
@@ -65,12 +64,12 @@ func (b *binder) catalog(descriptors *Descriptors, memoryCap int64) (*catalog, e
 
 // inherit keeps what calls have shown about the limits that a reload leaves in place.
 func (c *catalog) inherit(from *catalog) {
-	awaiting := map[string]bool{}
+	signs := map[string]uint32{}
 	for _, old := range from.counters {
-		awaiting[old.table] = old.awaitsReports.Load()
+		signs[old.table] = old.signs.Load()
 	}
 	for _, kept := range c.counters {
-		kept.awaitsReports.Store(awaiting[kept.table])
+		kept.signs.Store(signs[kept.table])
 	}
 }
 
