@@ -2,12 +2,16 @@ package api_test
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/internal/browsertest"
+	"github.com/weir/weir/internal/weirbin"
 )
 
 const oneEmail = `{"checks":[` + emails + `]}`
@@ -56,4 +60,16 @@ func TestToken(t *testing.T) {
 	weir.send("GET /v1/forward-auth/caddy", "", forwarded("192.0.2.1")...).expect(403, "Weir-Token")
 	weir.send("GET /v1/forward-auth/caddy", "", forwarded("192.0.2.1", "Weir-Token: a-long-token", "Host: weir")...).
 		expect(200, "").expectHeaders("X-RateLimit-Remaining: 4")
+}
+
+func TestABodyThatStallsIsCutOff(t *testing.T) {
+	t.Parallel()
+	weir := weirbin.Serve(t, "api: {listen: $API}\nserver: {read_timeout: 1s}")
+	conn := must(net.Dial("tcp", weir.API))
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Minute)) // the read below reports a broken socket
+	fmt.Fprint(conn, "POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
+	if answer, err := io.ReadAll(conn); err != nil || !strings.Contains(string(answer), "did not arrive whole") {
+		t.Errorf("got %q, %v", answer, err)
+	}
 }
