@@ -47,10 +47,19 @@ func jsonCall[Request any](handle func(context.Context, *Request) (reply, error)
 			}
 			return reply{}, badRequest("The field %q must be %s.", wrong.Field, kindInJSON(wrong.Type.Kind()))
 		} else if err != nil {
-			return reply{}, badRequest("The body does not suit this call: %.200s.", strings.TrimPrefix(err.Error(), "json: "))
+			return reply{}, badRequest("The body does not suit this call: %.200s. The fields are %s.",
+				strings.TrimPrefix(err.Error(), "json: "), fieldNames(reflect.TypeFor[Request]()))
 		}
 		return handle(ctx, request)
 	}
+}
+
+func fieldNames(request reflect.Type) string {
+	var names []string
+	for field := range request.Fields() {
+		names = append(names, field.Tag.Get("json"))
+	}
+	return strings.Join(names, ", ")
 }
 
 func kindInJSON(kind reflect.Kind) string {

@@ -121,6 +121,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 		weir.send("POST /v1/check", body).expect(400, "detail")
 		weir.send("POST /v1/refund", body).expect(400, "detail")
 	}
+	weir.send("POST /v1/refund", oneEmail).expect(400, "The fields are receipt.")
 	oversized := `{"checks":[` + emails + "]" + strings.Repeat(" ", 256<<10) + "}"
 	weir.send("POST /v1/check", oversized).expect(413, "256 KiB")
 	weir.send("POST /v1/check", oversized, "Transfer-Encoding: chunked").expect(413, "256 KiB")
