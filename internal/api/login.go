@@ -104,6 +104,7 @@ type attemptAnswer struct {
 	Verdict         login.Verdict        `json:"verdict"`
 	Attempt         string               `json:"attempt,omitempty"`
 	RetryAfter      int64                `json:"retry_after,omitempty"`
+	ChallengeFor    int64                `json:"challenge_for,omitempty"`
 	Challenge       *challenge.Challenge `json:"challenge,omitempty"`
 	AskSecondFactor bool                 `json:"ask_second_factor,omitempty"`
 	Shadowed        login.Verdict        `json:"shadowed,omitempty"`
@@ -175,7 +176,7 @@ func answerAttempt(entry *guards.Entry, a *login.Attempt) (reply, error) {
 		}
 		answer.Challenge = &issued
 	}
-	answer.RetryAfter = store.Seconds(a.RetryAfter)
+	answer.RetryAfter, answer.ChallengeFor = store.Seconds(a.RetryAfter), store.Seconds(a.ChallengeFor)
 	return reply{Status: http.StatusTooManyRequests, RetryAfter: a.RetryAfter, Body: answer}, nil
 }
 

@@ -58,6 +58,20 @@ func TestLoginWaitsAndKnownDevices(t *testing.T) {
 	in.asAlice("begin", fromHost(2)).expect(200, "allow")
 }
 
+func TestAClientThatSolvesNoChallengeIsToldItsWholeWait(t *testing.T) {
+	in, clock := inMemory(t, loginPolicy)
+	for _, wait := range []time.Duration{0, 0, time.Second, 2 * time.Second} {
+		in.finishLogin(in.asAlice("begin", fromHost(1)), "failure")
+		clock.Advance(wait)
+	}
+	in.finishLogin(in.asAlice("begin", fromHost(1)), "failure").expect(200, `{"retry_after":57}`)
+	in.asAlice("begin", fromHost(1)).expect(429, `{"verdict":"wait","retry_after":57,"challenge_for":86400}`)
+	clock.Advance(86399 * time.Second)
+	in.asAlice("begin", fromHost(1)).expect(429, `{"verdict":"challenge","retry_after":1,"challenge":`)
+	clock.Advance(time.Second)
+	in.asAlice("begin", fromHost(1)).expect(200, "allow")
+}
+
 func TestLoginChallenges(t *testing.T) {
 	in, clock := inMemory(t, loginPolicy)
 	for n := range 10 {
