@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/challenge"
+	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/web"
 	"github.com/weir/weir/login"
 )
@@ -14,13 +15,14 @@ import (
 // refusal is the problem (RFC 9457) that a program gets. It does not say which budget
 // is spent, since that would tell how the account has been used.
 type refusal struct {
-	Type       string               `json:"type"`
-	Title      string               `json:"title"`
-	Status     int                  `json:"status"`
-	Detail     string               `json:"detail"`
-	Verdict    login.Verdict        `json:"verdict"`
-	RetryAfter int64                `json:"retry_after"`
-	Challenge  *challenge.Challenge `json:"challenge,omitempty"`
+	Type         string               `json:"type"`
+	Title        string               `json:"title"`
+	Status       int                  `json:"status"`
+	Detail       string               `json:"detail"`
+	Verdict      login.Verdict        `json:"verdict"`
+	RetryAfter   int64                `json:"retry_after"`
+	ChallengeFor int64                `json:"challenge_for,omitempty"`
+	Challenge    *challenge.Challenge `json:"challenge,omitempty"`
 }
 
 // turnAway answers an attempt that the guard has refused.
@@ -29,7 +31,7 @@ func (v *visit) turnAway(decision login.Decision, account string) {
 	body := refusal{
 		Type:  "https://iana.org/assignments/http-problem-types#abnormal-usage-detected",
 		Title: http.StatusText(problem.Status), Status: problem.Status,
-		Verdict: decision.Verdict, RetryAfter: problem.Seconds(),
+		Verdict: decision.Verdict, RetryAfter: problem.Seconds(), ChallengeFor: store.Seconds(decision.ChallengeFor),
 		Detail: "Too many failed logins. Try again in " + web.WaitInWords(problem.Seconds()) + ".",
 	}
 	subject := v.subject(account)

@@ -28,6 +28,9 @@ func TestWaitsDoubleAndAreTrue(t *testing.T) {
 			s.clock.Advance(time.Second)
 			guesser.login("alice", wait.String()).want(http.StatusOK)
 		}
+		if body := guesser.login("alice", right).wantVerdict(login.Wait).Body.String(); !strings.Contains(body, `"challenge_for":86400`) {
+			s.Errorf("no word of the challenge to come in %s", body)
+		}
 		s.clock.Advance(time.Minute)
 		guesser.login("alice", right).wantVerdict(login.Challenge)
 		s.wantChecked(5)
