@@ -2,11 +2,8 @@
 package main
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -15,16 +12,8 @@ import (
 	"github.com/weir/weir/bench/internal/rig"
 )
 
-var profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
-
 func main() {
 	rig.Main(100*time.Millisecond, func(s *rig.Suite) error {
-		if *profile != "" {
-			if err := pprof.StartCPUProfile(must(os.Create(*profile))); err != nil {
-				return err
-			}
-			defer pprof.StopCPUProfile()
-		}
 		if err := decisions(s); err != nil {
 			return err
 		}
