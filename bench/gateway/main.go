@@ -1,10 +1,12 @@
 // Command gateway measures weir serve beside Traefik and nginx. Each gateway has one
-// core to itself; wrk and the upstream share another. It needs Linux, and wrk, nginx
-// and traefik on PATH.
+// core to itself; wrk and the upstream share another. It needs Linux, and wrk, h2load,
+// nginx, traefik and redis-server on PATH.
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/weir/weir/bench/internal/rig"
@@ -14,13 +16,19 @@ const (
 	gatewayCore rig.Cores = "0"
 	loadCore    rig.Cores = "1"
 	connections           = 64
-	path                  = "/service1/items/42"
+	streams               = 8 // on each HTTP/2 connection, of which there are as many times fewer
+
+	smallPath    = "/service1/items/42"
+	downloadPath = "/service1/download"
+	uploadPath   = "/service1/upload"
+	largeSize    = 1 << 20
 )
 
-// contestant is a gateway. command returns how to run it at addr.
+// contestant is a gateway, with the credentials that its load needs.
 type contestant struct {
-	name    string
-	command func(r *race, addr string) []string
+	name        string
+	command     command
+	bearer, lua string
 }
 
 // race is one table. Every contestant's rate is divided by that of each yardstick.
@@ -28,11 +36,13 @@ type race struct {
 	*rig.Suite
 	weir, upstream string
 
-	name        string
-	refusing    bool
-	lua         string
-	contestants []contestant
-	yardsticks  []int
+	name            string
+	refusing, http2 bool
+	path, lua       string
+	certificate     string // a file; empty for plain text
+	redis           string // an address; empty for counts in memory
+	contestants     []contestant
+	yardsticks      int // the first so many contestants
 }
 
 // post sends a small JSON body with a browser's worth of headers.
@@ -59,14 +69,7 @@ func run(s *rig.Suite) error {
 	if _, err := s.Start(loadCore, upstream, nginxUpstream(s, upstream)...); err != nil {
 		return err
 	}
-	peers := []contestant{{"Traefik", traefik(false)}, {"nginx", nginx}, {"Weir", weir(1, "")}}
-	bare := contestant{"Weir, no rate limit headers", weir(1, "headers: {ratelimit: false, x_ratelimit: false}")}
-	for _, r := range []race{
-		{name: "passed", contestants: append(peers, bare, contestant{"Traefik, fastProxy", traefik(true)}), yardsticks: []int{0, 1}},
-		{name: "refused", refusing: true, contestants: append(peers, bare), yardsticks: []int{0, 1}},
-		{name: "posted", lua: post, contestants: peers, yardsticks: []int{0, 1}},
-		{name: "routes", contestants: []contestant{{"3 routes and limits", weir(3, "")}, {"1,000 routes and limits", weir(1000, "")}}, yardsticks: []int{0}},
-	} {
+	for _, r := range races(s) {
 		r.Suite, r.weir, r.upstream = s, binary, upstream
 		if !s.Wants(r.name) {
 			continue
@@ -75,45 +78,91 @@ func run(s *rig.Suite) error {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
 	}
-	return nil
+	if !s.Wants("start") {
+		return nil
+	}
+	return race{Suite: s, weir: binary, upstream: upstream, name: "start"}.starting()
+}
+
+func races(s *rig.Suite) []race {
+	theirs, ours := contestant{name: "Traefik", command: traefik(1)}, contestant{name: "Weir", command: weir(1, "none", "")}
+	peers := []contestant{theirs, {name: "nginx", command: nginx}, ours}
+	bare := contestant{name: "Weir, no rate limit headers", command: weir(1, "none", "headers: {ratelimit: false, x_ratelimit: false}")}
+	fast := contestant{name: "Traefik, fastProxy", command: traefik(1, "--experimental.fastproxy=true")}
+	upload := fmt.Sprintf(`wrk.method, wrk.body = "POST", string.rep("x", %d)`, largeSize)
+	certificate := certify(s)
+	return []race{
+		{name: "passed", contestants: append(peers, bare, fast), yardsticks: 2},
+		{name: "refused", refusing: true, contestants: append(peers, bare), yardsticks: 2},
+		{name: "posted", lua: post, contestants: peers, yardsticks: 2},
+		{name: "tls", certificate: certificate, contestants: peers, yardsticks: 2},
+		{name: "tls refused", certificate: certificate, refusing: true, contestants: peers, yardsticks: 2},
+		{name: "http2", certificate: certificate, http2: true, contestants: peers, yardsticks: 2},
+		{name: "download", path: downloadPath, contestants: peers, yardsticks: 2},
+		{name: "upload", path: uploadPath, lua: upload, contestants: peers, yardsticks: 2},
+		{name: "redis", redis: rig.FreeAddr(), contestants: []contestant{theirs, ours}, yardsticks: 1},
+		{name: "redis refused", redis: rig.FreeAddr(), refusing: true, contestants: []contestant{theirs, ours}, yardsticks: 1},
+		{name: "credentials", contestants: []contestant{ours, withAPIKeys(), withTokens(s)}, yardsticks: 1},
+		{name: "routes", yardsticks: 1, contestants: []contestant{
+			{name: "3 routes and limits", command: weir(3, "none", "")}, {name: "1,000 routes and limits", command: weir(1000, "none", "")},
+		}},
+	}
 }
 
 func (r *race) run() error {
+	scheme := "http://"
+	if r.certificate != "" {
+		scheme = "https://"
+	}
+	if r.redis != "" {
+		_, port, _ := net.SplitHostPort(r.redis)
+		redis, err := r.Start(loadCore, r.redis, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", r.Dir)
+		if err != nil {
+			return err
+		}
+		defer redis.Stop()
+	}
 	var urls []string
-	for _, c := range r.contestants {
+	for i, c := range r.contestants {
 		addr := rig.FreeAddr()
 		process, err := r.Start(gatewayCore, addr, c.command(r, addr)...)
 		if err != nil {
 			return err
 		}
 		defer process.Stop()
-		urls = append(urls, "http://"+addr+path)
-		if err := awaitRoute(urls[len(urls)-1]); err != nil {
+		urls = append(urls, scheme+addr+cmp.Or(r.path, smallPath))
+		if err := r.awaitRoute(urls[i], c.bearer); err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
-	results, err := rig.Alternate(r.Suite, len(urls), func(i int) (rig.Served, error) {
-		served, err := r.Wrk(loadCore, rig.Load{URL: urls[i], Connections: connections, Lua: r.lua})
-		if err == nil && (r.refusing && served.Refused < served.Requests-1 || !r.refusing && served.Refused > 0) {
-			err = fmt.Errorf("%s refused %d of %d requests", r.contestants[i].name, served.Refused, served.Requests)
-		}
-		return served, err
-	}, rig.Served.Rate)
+	results, err := rig.Alternate(r.Suite, len(urls), func(i int) (rig.Served, error) { return r.measure(r.contestants[i], urls[i]) }, rig.Served.Rate)
 	if err == nil {
 		r.print(results)
 	}
 	return err
 }
 
+func (r *race) measure(c contestant, url string) (served rig.Served, err error) {
+	if r.http2 {
+		served, err = r.H2load(loadCore, url, connections/streams, streams)
+	} else {
+		served, err = r.Wrk(loadCore, rig.Load{URL: url, Connections: connections, Lua: r.lua + c.lua})
+	}
+	if err == nil && (r.refusing && served.Refused < served.Requests-1 || !r.refusing && served.Refused > 0) {
+		err = fmt.Errorf("%s refused %d of %d requests", c.name, served.Refused, served.Requests)
+	}
+	return served, err
+}
+
 func (r *race) print(results []rig.Served) {
 	columns := []string{r.name, "Requests/s", "p99"}
-	for _, i := range r.yardsticks {
+	for i := range r.yardsticks {
 		columns = append(columns, "Against "+r.contestants[i].name)
 	}
 	rig.Header(columns...)
 	for i, served := range results {
-		row := []any{r.contestants[i].name, rig.Thousands(served.PerSecond), fmt.Sprintf("%.1f ms", served.P99.Seconds()*1000)}
-		for _, yardstick := range r.yardsticks {
+		row := []any{r.contestants[i].name, fmt.Sprintf("%.0f", served.PerSecond), fmt.Sprintf("%.1f ms", served.P99.Seconds()*1000)}
+		for yardstick := range r.yardsticks {
 			row = append(row, rig.Ratio(served.PerSecond, results[yardstick].PerSecond))
 		}
 		rig.Row(row...)

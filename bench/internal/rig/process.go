@@ -58,7 +58,7 @@ func (s *Suite) Start(cores Cores, addr string, args ...string) (*Process, error
 			return p, conn.Close()
 		}
 		select {
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(2 * time.Millisecond):
 			continue
 		case <-p.exited:
 		case <-giveUp:
