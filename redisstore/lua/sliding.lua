@@ -44,15 +44,15 @@ local function sliding(text)
     return unpackBytes(ENTRY, block, offset + 1)
   end
 
-  --- Returns the first place after the oldest with a time of at least `time` and at least
+  --- Returns the first place after the oldest with a time of at least `since` and at least
   --- `total` before it, or else count. It is usually near, so the strides start small.
-  local function find(time, total)
+  local function find(since, total)
     local low, high, stride = first + 1, count, 0
     while low < high do
       local half = (high - low - (high - low) % 2) / 2
       local i = low + (stride < half and stride or half)
       local at, before = entry(i)
-      if at >= time and (before - base) % SUM_WRAP >= total then
+      if at >= since and (before - base) % SUM_WRAP >= total then
         high = i
       else
         low, stride = i + 1, 2 * stride + 1
