@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/storetest"
+	"github.com/weir/weir/internal/testenv"
 )
 
 // The parts share one cluster, which is slow to start. The last two damage it.
@@ -21,6 +22,7 @@ func TestCluster(t *testing.T) {
 	t.Run("keys spread evenly", func(t *testing.T) { keysSpread(world(t), cluster) })
 	t.Run("a refusal gives back", func(t *testing.T) { refusalGivesBack(world(t)) })
 	t.Run("only once", func(t *testing.T) { onlyOnce(world(t)) })
+	t.Run("URLs", func(t *testing.T) { clusterURLs(t, cluster) })
 	t.Run("resharding", func(t *testing.T) { resharding(t, cluster) })
 	t.Run("a dead master", func(t *testing.T) { deadMaster(t, cluster) })
 }
@@ -95,6 +97,19 @@ func onlyOnce(w *storetest.World) {
 	}
 	w.Remaining(effects, "effect", 98)
 	w.Remaining(budget, "budget", 4)
+}
+
+func clusterURLs(t *testing.T, cluster *redistest.Cluster) {
+	for _, node := range cluster.Nodes {
+		node.Do("FLUSHALL")
+		node.Do(documentedUser(t)...)
+		node.Do("ACL", "SETUSER", "blind", "on", ">s3cret", "~*", "+@all", "-cluster")
+	}
+	requireWorks(t, "redis://weir:s3cret@"+testenv.FreeAddr(t)+"/0?addr="+cluster.Nodes[1].Addr)
+	requireFails(t, cluster.URL()+"/1", "SELECT")
+	for _, node := range cluster.Nodes { // the client takes each for a single node
+		requireFails(t, "redis://blind:s3cret@"+node.Addr, "+cluster|slots")
+	}
 }
 
 func resharding(t *testing.T, cluster *redistest.Cluster) {

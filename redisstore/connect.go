@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -31,11 +32,9 @@ func tune(option *rueidis.ClientOption, s settings) {
 	if s.tls != nil {
 		option.TLSConfig = s.tls
 	}
-	if option.TLSConfig != nil {
-		option.Sentinel.TLSConfig = option.TLSConfig.Clone()
-		if s.tls == nil {
-			option.Sentinel.TLSConfig.ServerName = "" // each sentinel has its own
-		}
+	option.Sentinel.TLSConfig = option.TLSConfig
+	if option.DialCtxFn == nil { // else it is a Unix socket
+		option.DialCtxFn = dialTCP
 	}
 }
 
@@ -73,6 +72,9 @@ func (s *Store) probe(ctx context.Context, client rueidis.Client, tag int, patie
 	defer cancel()
 	c := newCall(1)
 	c.plainKeys = append(c.plainKeys, s.probeKey(tag))
+	if client.Mode() != rueidis.ClientModeCluster { // calls will mix slots, so the probe does
+		c.plainKeys = append(c.plainKeys, s.probeKey(tag+1))
+	}
 	_, err := c.send(ctx, client, nil)
 	return err
 }
@@ -111,6 +113,10 @@ func mistake(err error) error {
 	switch {
 	case rueidis.IsRedisNil(err) || starts("No such master"):
 		return errors.New("the sentinels know no master by that name: check master_set")
+	case errors.Is(err, errWantsTLS) || errors.Is(err, errLacksTLS):
+		return err
+	case errors.As(err, new(x509.HostnameError)):
+		advice = "reach Redis by a host that its certificate names"
 	case errors.As(err, &unverified):
 		advice = "name its authority's certificate with ca_file"
 	case errors.As(err, &network) && network.Op == "remote error":
@@ -122,7 +128,12 @@ func mistake(err error) error {
 	case starts("WRONGPASS") || starts("NOAUTH"):
 		advice = "check the user and password, as in redis://user:password@host:6379"
 	case starts("NOPERM") || strings.Contains(text, "can't run this command"):
-		advice = "the user needs the prefix's keys, and +eval +evalsha +@connection +time +mget +set +del +getrange +setrange +expireat"
+		advice = "the user needs the prefix's keys, and +eval +evalsha +@connection +time +mget +set +del +getrange +setrange +expireat;" +
+			" also +role with sentinels, and +cluster|slots +cluster|shards on a cluster"
+	case starts("CROSSSLOT") || starts("MOVED"):
+		advice = "this is a node of a cluster, whose map the client must be able to read: the user needs +cluster|slots +cluster|shards"
+	case strings.Contains(text, "cluster support disabled"):
+		advice = "addr is only for a cluster's nodes, or for sentinels with master_set"
 	default:
 		advice = "check the URL, and that this is Redis 7 or later, or Valkey; a sentinel needs master_set"
 	}

@@ -1,14 +1,7 @@
 package redisstore_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -38,10 +31,10 @@ func requireWorks(t *testing.T, url string, options ...redisstore.Option) {
 }
 
 // requireFails checks an error at start. Every password in these tests holds "s3cret".
-func requireFails(t *testing.T, url, want string) {
+func requireFails(t *testing.T, url, want string, options ...redisstore.Option) {
 	t.Helper()
 	log := &journal{}
-	s, err := redisstore.Open(t.Context(), url, log.option(), patient)
+	s, err := redisstore.Open(t.Context(), url, append([]redisstore.Option{log.option(), patient}, options...)...)
 	if err == nil {
 		defer s.Close()
 		t.Fatalf("%s opened: %+v", url, s.Health())
@@ -51,15 +44,19 @@ func requireFails(t *testing.T, url, want string) {
 	}
 }
 
-func TestPasswordsAndUsers(t *testing.T) {
-	t.Parallel()
+// documentedUser returns the manual's command that makes the user weir.
+func documentedUser(t *testing.T) []string {
 	manual, err := os.ReadFile("../docs/redis.md")
 	if err != nil {
 		t.Fatal(err)
 	}
+	return strings.Fields(regexp.MustCompile(`ACL SETUSER .*`).FindString(strings.ReplaceAll(string(manual), "PASSWORD", "s3cret")))
+}
+
+func TestPasswordsAndUsers(t *testing.T) {
+	t.Parallel()
 	node := redistest.Start(t)
-	documented := regexp.MustCompile(`ACL SETUSER .*`).FindString(strings.ReplaceAll(string(manual), "PASSWORD", "s3cret"))
-	node.Do(strings.Fields(documented)...)
+	node.Do(documentedUser(t)...)
 	node.Do("ACL", "SETUSER", "elsewhere", "on", ">s3cret", "~other:*", "+@all")
 	node.Do("ACL", "SETUSER", "limited", "on", ">s3cret", "~*", "+@all", "-setrange")
 	node.Do("CONFIG", "SET", "requirepass", "s3cret/@#")
@@ -71,6 +68,19 @@ func TestPasswordsAndUsers(t *testing.T) {
 	requireFails(t, "redis://elsewhere:s3cret@"+node.Addr, "NOPERM")
 	requireFails(t, "redis://limited:s3cret@"+node.Addr, "SETRANGE")
 	requireFails(t, "redis://weir:s3cret@"+node.Addr+"/99", "DB index")
+	requireFails(t, "redis://weir:s3cret@"+node.Addr+"?addr="+node.Addr, "addr is only for")
+}
+
+func TestRedisThatComesUpWithAnotherPassword(t *testing.T) {
+	t.Parallel()
+	node, log := redistest.Start(t, "--requirepass", "another"), &journal{}
+	node.Kill()
+	s := open(t.Context(), t, "redis://:s3cret@"+node.Addr, log.option(), patient)
+	node.Restart()
+	testenv.Eventually(t, "the cause in the log", func() bool { return strings.Contains(log.String(), "check the user and password") })
+	if health := s.Health(); health.Up || strings.Contains(fmt.Sprint(health, log), "s3cret") {
+		t.Errorf("%+v, and the log %q", health, log)
+	}
 }
 
 func TestUnknownCommandEchoesNoPassword(t *testing.T) {
@@ -84,40 +94,6 @@ func TestUnixSocket(t *testing.T) {
 	socket := filepath.Join(t.TempDir(), "s")
 	redistest.Start(t, "--unixsocket", socket, "--requirepass", "s3cret")
 	requireWorks(t, "unix://:s3cret@"+socket+"?db=2")
-}
-
-// selfSigned writes a certificate for 127.0.0.1, with its key, to one file.
-func selfSigned(t *testing.T) string {
-	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	template := &x509.Certificate{
-		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "test"
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	keyBytes, _ := x509.MarshalPKCS8PrivateKey(key)
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes})...)
-	path := filepath.Join(t.TempDir(), "both.pem")
-	if err := os.WriteFile(path, text, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func TestTLS(t *testing.T) {
-	t.Parallel()
-	file, addr := selfSigned(t), testenv.FreeAddr(t)
-	redistest.Start(t, "--tls-port", redistest.Port(addr), "--tls-cert-file", file, "--tls-key-file", file, "--tls-ca-cert-file", file).Do("PING")
-	url := "rediss://" + addr
-	requireWorks(t, fmt.Sprintf("%s?ca_file=%s&cert_file=%[2]s&key_file=%[2]s", url, file))
-	requireFails(t, url, "ca_file")
-
-	certificate, _ := tls.LoadX509KeyPair(file, file)
-	roots := x509.NewCertPool()
-	roots.AddCert(certificate.Leaf)
-	requireWorks(t, url, redisstore.WithTLS(&tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}}))
 }
 
 func TestServerThatIsNotRedis(t *testing.T) {

@@ -27,22 +27,15 @@ type direct struct {
 func dialDirect(ctx context.Context, option rueidis.ClientOption) (*direct, error) {
 	sockets := make(chan net.Conn, 1)
 	once := make(chan struct{}, 1)
-	dialUnix := option.DialCtxFn
+	dialShared := option.DialCtxFn
 	option.AlwaysPipelining, option.ForceSingleClient, option.RingScaleEachConn = false, true, 1
-	option.DialCtxFn = func(ctx context.Context, addr string, dialer *net.Dialer, config *tls.Config) (socket net.Conn, err error) {
+	option.DialCtxFn = func(ctx context.Context, addr string, dialer *net.Dialer, config *tls.Config) (net.Conn, error) {
 		select {
 		case once <- struct{}{}:
 		default:
 			return nil, net.ErrClosed // nothing could call a caller back from a second dial
 		}
-		switch {
-		case dialUnix != nil:
-			socket, err = dialUnix(ctx, addr, dialer, config)
-		case config != nil:
-			socket, err = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, "tcp", addr)
-		default:
-			socket, err = dialer.DialContext(ctx, "tcp", addr)
-		}
+		socket, err := dialShared(ctx, addr, dialer, config)
 		sockets <- socket
 		return polled(socket), err
 	}

@@ -30,6 +30,25 @@ func TestFreeze(t *testing.T) {
 	l.finish(false)
 }
 
+func TestClusterPromotesAReplica(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]func(*redistest.Node){"killed": (*redistest.Node).Kill, "frozen": (*redistest.Node).Freeze} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cluster := redistest.StartCluster(t)
+			seed := cluster.Nodes[0]
+			replica := cluster.StartReplica(seed)
+			l := startLoad(t, open(t.Context(), t, seed.URL()))
+			testenv.Eventually(t, "keys on the replica", func() bool { return len(replica.Keys()) > 0 })
+			fault(seed)
+			l.awaitOutage()
+			replica.Do("CLUSTER", "FAILOVER", "TAKEOVER")
+			l.awaitRecovery()
+			l.finish(true)
+		})
+	}
+}
+
 func TestCancelledCallersLeaveAndOpenNoBreaker(t *testing.T) {
 	t.Parallel()
 	node, s := nodeAndStore(t)

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -92,6 +93,9 @@ func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (er
 	client := old
 	if s.option != nil && (old == nil || old.Mode() != rueidis.ClientModeCluster) {
 		if client, err = dial(ctx, *s.option); err != nil {
+			if old == nil && mistake(err) == nil {
+				err = cmp.Or(wrongScheme(ctx, s.option, max(time.Second, s.timeout)), err)
+			}
 			return err
 		}
 	}

@@ -15,19 +15,16 @@ type Cluster struct {
 	Nodes []*Node
 }
 
-// StartCluster runs a cluster, and waits until it takes writes: about two seconds.
-func StartCluster(t testing.TB) *Cluster {
+// StartCluster runs a cluster, and waits until it takes writes: about two seconds. Each
+// list of arguments is for one master, in order.
+func StartCluster(t testing.TB, args ...[]string) *Cluster {
 	t.Helper()
 	const masters = 3
 	c := &Cluster{}
+	args = append(args, make([][]string, masters)...)
 	for i := range masters {
-		bus := Port(testenv.FreeAddr(t))
-		node := Start(t, "--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-require-full-coverage", "no")
-		node.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1))
+		node := c.join(t, i+1, args[i])
 		node.Do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i*Slots/masters), strconv.Itoa((i+1)*Slots/masters-1))
-		for _, earlier := range c.Nodes {
-			earlier.Do("CLUSTER", "MEET", "127.0.0.1", node.Port(), bus)
-		}
 		c.Nodes = append(c.Nodes, node)
 	}
 	for _, node := range c.Nodes {
@@ -35,6 +32,30 @@ func StartCluster(t testing.TB) *Cluster {
 		node.await("cluster_state:ok", "CLUSTER", "INFO")
 	}
 	return c
+}
+
+// join runs a node, and introduces it to the masters.
+func (c *Cluster) join(t testing.TB, epoch int, args []string) *Node {
+	t.Helper()
+	bus := Port(testenv.FreeAddr(t))
+	node := Start(t, append([]string{
+		"--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-require-full-coverage", "no", "--repl-diskless-sync-delay", "0",
+	}, args...)...)
+	node.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(epoch))
+	for _, master := range c.Nodes {
+		master.Do("CLUSTER", "MEET", "127.0.0.1", node.Port(), bus)
+	}
+	return node
+}
+
+// StartReplica runs a replica of a master, and waits until it is in step and knows the cluster.
+func (c *Cluster) StartReplica(master *Node) *Node {
+	master.t.Helper()
+	replica := c.join(master.t, 0, nil)
+	replica.await("cluster_slots_ok:"+strconv.Itoa(Slots), "CLUSTER", "INFO")
+	replica.Do("CLUSTER", "REPLICATE", master.Do("CLUSTER", "MYID").(string))
+	replica.await("master_link_status:up", "INFO", "replication")
+	return replica
 }
 
 // URL names the cluster for redisstore.Open.

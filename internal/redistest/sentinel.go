@@ -25,14 +25,20 @@ func StartSentinel(t testing.TB) *SentinelSet {
 	s.Replica = Start(t, "--repl-diskless-sync-delay", "0", "--replicaof", "127.0.0.1", s.Master.Port())
 	s.Replica.await("master_link_status:up", "INFO", "replication")
 	for range 3 {
-		path := filepath.Join(t.TempDir(), "sentinel.conf")
-		config := fmt.Sprintf("sentinel monitor %s 127.0.0.1 %s 2\n", MasterSet, s.Master.Port())
-		if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		s.Sentinels = append(s.Sentinels, start(t, []string{redisServer(t), path, "--sentinel"}, nil))
+		s.Sentinels = append(s.Sentinels, StartSentinelOf(t, s.Master.Port()))
 	}
 	return s
+}
+
+// StartSentinelOf runs one sentinel, with extra arguments, for the master at a port.
+func StartSentinelOf(t testing.TB, port string, args ...string) *Node {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "sentinel.conf")
+	config := fmt.Sprintf("sentinel monitor %s 127.0.0.1 %s 2\n", MasterSet, port)
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return start(t, []string{redisServer(t), path, "--sentinel"}, args)
 }
 
 // URL names the set for redisstore.Open.
