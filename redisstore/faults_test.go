@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/redisstore"
 )
 
 func TestKillAndRestart(t *testing.T) {
@@ -99,6 +102,31 @@ func TestCutAfterTheScriptRan(t *testing.T) {
 		l.awaitRecovery()
 	}
 	l.finish(false)
+}
+
+// flood makes decisions at once, each too large to share a call, and counts the degraded.
+func flood(t *testing.T, s *redisstore.Store, decisions int) int {
+	limit := bind(t, s, "a", "fixed", "1/day")
+	return race(decisions, func(int) bool {
+		ops := make([]store.Op, 33)
+		for i := range ops {
+			ops[i] = take(limit, fmt.Sprint(i))
+		}
+		outcome, _ := apply(t, ops...)
+		return outcome.Degraded
+	})
+}
+
+// Redis answers each call in time, but the last would be sent only after half a minute.
+func TestWaitingToBeSentCountsTowardsTheTimeout(t *testing.T) {
+	t.Parallel()
+	proxy := redistest.Start(t).StartProxy()
+	s := open(t.Context(), t, proxy.URL(), redisstore.WithTimeout(1500*time.Millisecond))
+	awaitUp(t, s)
+	proxy.DelayReplies(time.Second)
+	if flood(t, s, 1000) == 0 {
+		t.Errorf("every decision waited for Redis: %+v", s.Health())
+	}
 }
 
 func TestDemotedMasterWithOpenSockets(t *testing.T) {

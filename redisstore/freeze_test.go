@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -108,28 +107,12 @@ func TestLoneCallerIsCalledBackFromAFrozenRedis(t *testing.T) {
 	}
 }
 
-func TestQueueIsBounded(t *testing.T) {
+func TestFullQueueIsAnOutage(t *testing.T) {
 	t.Parallel()
 	node, s := nodeAndStore(t)
-	limit := bind(t, s, "a", "fixed", "1/day")
 	node.Freeze()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	var callers sync.WaitGroup
-	errs := make(chan error, 1100)
-	for range cap(errs) {
-		callers.Go(func() {
-			ops := make([]store.Op, 65) // two do not fit in one call
-			for i := range ops {
-				ops[i] = take(limit, string(rune(i)))
-			}
-			_, err := s.Run(ctx, ops)
-			errs <- err
-		})
+	defer node.Kill()
+	if degraded := flood(t, s, 1100); degraded != 1100 || !strings.Contains(fmt.Sprint(s.Health().Err), "too many decisions") {
+		t.Errorf("%d were degraded: %+v", degraded, s.Health())
 	}
-	if err := <-errs; !errors.Is(err, store.ErrUnavailable) || s.Health().Degraded != 0 {
-		t.Errorf("past the bound: %v, %+v", err, s.Health())
-	}
-	cancel()
-	callers.Wait()
-	node.Kill()
 }

@@ -21,7 +21,7 @@ const (
 	// With steadyCalls in flight, Redis works on one while the other's callers are
 	// served. Beyond them, up to maxCalls, only a full call or an old one is sent.
 	steadyCalls, maxCalls = 2, 32
-	// maxQueued bounds the calls that wait to be sent.
+	// maxQueued bounds the calls that wait to be sent. One more is an outage.
 	maxQueued = 1024
 	// timeoutTicks is the number of the watchdog's ticks in the timeout.
 	timeoutTicks = 10
@@ -31,7 +31,7 @@ var (
 	errOut        = errors.New("the breaker is open")
 	errResharding = fmt.Errorf("%w: a slot is being moved", store.ErrUnavailable)
 	errClosed     = fmt.Errorf("%w: it has been closed", store.ErrUnavailable)
-	errOverloaded = fmt.Errorf("%w: too many decisions are waiting for Redis", store.ErrUnavailable)
+	errOverloaded = errors.New("too many decisions are waiting for Redis")
 )
 
 // lane gathers concurrent batches into calls, and has a breaker. A store has one
@@ -94,7 +94,8 @@ func (l *lane) join(b batch) (*call, int, error) {
 	}
 	if l.open == nil || b.alone || l.open.ops+len(b.ops) > callOps {
 		if len(l.queue) == maxQueued {
-			return nil, 0, errOverloaded
+			l.trip(errOverloaded)
+			return nil, 0, errOut
 		}
 		l.open = newCall(l.lastOps)
 		l.queue = append(l.queue, l.open)
@@ -165,9 +166,9 @@ func (l *lane) land(c *call, answer reply, err, failure error) {
 	l.mu.Unlock()
 }
 
-// tick ages the calls. The timeout is counted in ticks, each of which first waits its
-// turn behind every runnable goroutine: time in which this process was too busy to
-// read a reply is not held against Redis.
+// tick ages the calls, from when they were queued, so the oldest is in flight. The timeout
+// is counted in ticks, each of which first waits its turn behind every runnable goroutine:
+// time in which this process was too busy to read a reply is not held against Redis.
 func (l *lane) tick() {
 	runtime.Gosched()
 	l.mu.Lock()
@@ -183,7 +184,7 @@ func (l *lane) tick() {
 		return
 	}
 	for _, c := range l.queue {
-		c.age = 1
+		c.age++
 	}
 	l.launch()
 	l.watchdog.Reset(l.store.timeout / timeoutTicks)

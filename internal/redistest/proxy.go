@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+	"time"
 )
 
 // Proxy stands before a node, as a load balancer or a network would.
@@ -12,6 +13,7 @@ type Proxy struct {
 	addr   string
 	target atomic.Pointer[Node]
 	cuts   atomic.Int64
+	delay  atomic.Int64
 }
 
 // StartProxy relays connections to n until the test ends.
@@ -44,23 +46,37 @@ func (p *Proxy) PointAt(n *Node) { p.target.Store(n) }
 // CutNextReply closes a connection when a script has run, in place of passing on its reply.
 func (p *Proxy) CutNextReply() { p.cuts.Store(1) }
 
+// DelayReplies holds each reply back, as a long way would.
+func (p *Proxy) DelayReplies(delay time.Duration) { p.delay.Store(int64(delay)) }
+
 func (p *Proxy) relay(client net.Conn) {
-	defer client.Close()
 	server, err := net.Dial("tcp", p.target.Load().Addr)
 	if err != nil {
+		client.Close()
 		return
 	}
 	go func() {
 		defer server.Close()
 		_, _ = io.Copy(server, client) // any end of it ends the relay
 	}()
+	type chunk struct {
+		bytes []byte
+		due   time.Time
+	}
+	replies := make(chan chunk, 1024)
+	defer close(replies)
+	go func() {
+		defer client.Close()
+		for reply := range replies {
+			time.Sleep(time.Until(reply.due))
+			_, _ = client.Write(reply.bytes) // the copy above meets a closed client too
+		}
+	}()
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := server.Read(buffer)
 		if isString := bytes.HasPrefix(buffer[:n], []byte("$")); err != nil || isString && p.cuts.CompareAndSwap(1, 0) {
 			return
 		}
-		if _, err := client.Write(buffer[:n]); err != nil {
-			return
-		}
+		replies <- chunk{bytes.Clone(buffer[:n]), time.Now().Add(time.Duration(p.delay.Load()))}
 	}
 }
