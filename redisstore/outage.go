@@ -16,6 +16,9 @@ var errDown = fmt.Errorf("%w: Redis is out", store.ErrUnavailable)
 // decide has Redis decide a batch whose keys share a lane, or else the outage policy.
 func (s *Store) decide(ctx context.Context, l *lane, b batch) (store.Outcome, error) {
 	outcome, err := l.run(ctx, b)
+	if err == nil {
+		s.remember(ctx, b.ops, outcome.Admitted)
+	}
 	if !errors.Is(err, errOut) {
 		return outcome, err
 	}
@@ -29,6 +32,25 @@ func (s *Store) decide(ctx context.Context, l *lane, b batch) (store.Outcome, er
 	outcome, err = s.decideHere(ctx, b)
 	outcome.Degraded = true
 	return outcome, err
+}
+
+// remember copies to the memory store the durable records that Redis has shown, so that
+// an outage does not undo a revocation that this process knew of.
+func (s *Store) remember(ctx context.Context, ops []store.Op, admitted bool) {
+	for i := range ops {
+		op := &ops[i]
+		if !op.Limit.Durable || op.Limit.Rule.Kind != algo.Record {
+			continue
+		}
+		value, ttl := op.Found, op.ResetAfter
+		if admitted && op.Verb != store.Get {
+			value = op.Value
+		} else if value == "" {
+			continue // this answer may be older than a write that is already copied
+		}
+		copied := store.Op{Limit: op.Limit.Handle.(*handle).local, Key: op.Key, Verb: store.Put, Value: value, TTL: ttl}
+		_, _ = store.Apply(context.WithoutCancel(ctx), []store.Op{copied}) // a full table does without the copy
+	}
 }
 
 // mustLast reports whether an op makes a change that may not be kept by one process alone.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/storetest"
 	"github.com/weir/weir/redisstore"
@@ -61,6 +62,32 @@ func TestAllowLiftsOnlyItsOwnPartOfABatch(t *testing.T) {
 		outcome, ops := apply(t, take(lifted, "k"), take(kept, "k"))
 		if outcome.Admitted != want || ops[1].Allowed != want || !ops[0].Allowed || ops[0].Remaining != 5 {
 			t.Fatalf("%+v: %+v, %+v", outcome, ops[0].Result, ops[1].Result)
+		}
+	}
+}
+
+func TestDurableRecordsAreRememberedInAnOutage(t *testing.T) {
+	t.Parallel()
+	node := redistest.Start(t)
+	spec := store.Spec{Name: "revoked", Rule: algo.RecordRule, Durable: true}
+	here, peer := storetest.NewWorld(t, at(node.URL())), storetest.NewWorld(t, at(node.URL()))
+	table, peers := here.BindSpec(spec), peer.BindSpec(spec)
+	peer.Do(store.Op{Limit: peers, Key: "read", Verb: store.Put, Value: "theirs", TTL: time.Hour})
+	for _, op := range []store.Op{
+		{Key: "read", Verb: store.Get},
+		{Key: "written", Verb: store.Put, Value: "ours", TTL: time.Hour},
+		{Key: "written", Verb: store.Swap, Old: "other", Value: "refused", TTL: time.Minute},
+		{Key: "deleted", Verb: store.Put, Value: "ours", TTL: time.Hour},
+		{Key: "deleted", Verb: store.Put},
+	} {
+		op.Limit = table
+		here.Do(op)
+	}
+	node.Kill()
+	for key, want := range map[string]string{"read": "theirs", "written": "ours", "deleted": ""} {
+		outcome, ops := apply(t, store.Op{Limit: table, Key: key, Verb: store.Get})
+		if !outcome.Degraded || ops[0].Found != want || want != "" && ops[0].ResetAfter != time.Hour {
+			t.Errorf("%s: %+v, %+v", key, outcome, ops[0].Result)
 		}
 	}
 }
