@@ -84,6 +84,23 @@ func TestKeysHideTheirTextAndExpire(t *testing.T) {
 	}
 }
 
+func TestPrefixKeepsLimitsOfOneNameApart(t *testing.T) {
+	t.Parallel()
+	url := redistest.Start(t).URL()
+	for _, c := range []struct {
+		store storetest.Opener
+		left  int64
+	}{
+		{at(url), 8},
+		{at(url + "?prefix=shop:"), 8},
+		{at(url, redisstore.WithPrefix("shop:")), 7},
+		{at(url+"?prefix=shop:", redisstore.WithPrefix("blog:")), 8},
+	} {
+		w := storetest.NewWorld(t, c.store)
+		w.Passes(w.BindSpec(store.Spec{Name: "default", Rule: storetest.Rule(t, "sliding", "9/min", 0)}), "k", c.left)
+	}
+}
+
 func TestDamagedKeyHarmsOnlyItself(t *testing.T) {
 	t.Parallel()
 	node := redistest.Start(t)

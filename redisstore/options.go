@@ -54,8 +54,8 @@ type settings struct {
 	tls     *tls.Config
 }
 
-// WithPrefix starts every key with prefix instead of "weir:". Stores with different
-// prefixes share nothing.
+// WithPrefix starts every key with prefix instead of the URL's or "weir:". Stores
+// with different prefixes share nothing.
 func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
 
 // WithTimeout sets how long Redis may take to answer before it counts as out. The

@@ -66,16 +66,16 @@ type Store struct {
 // store starts under its outage policy, and connects when it can. The context bounds
 // only Open itself.
 func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
-	option, err := parseURL(url)
+	to, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	s, err := newStore(ctx, option.InitAddress, options)
+	s, err := newStore(ctx, to.InitAddress, append(to.options, options...))
 	if err != nil {
 		return nil, err
 	}
-	tune(&option, s.settings)
-	s.option = &option
+	s.option = &to.ClientOption
+	tune(s.option, s.settings)
 	return s.start(ctx)
 }
 

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,37 +20,48 @@ import (
 
 var (
 	tlsParameters = []string{"ca_file", "cert_file", "key_file", "skip_verify"}
-	parameters    = append([]string{"addr", "db", "master_set", "sentinel_username", "sentinel_password", "client_name"}, tlsParameters...)
+	parameters    = append([]string{"addr", "db", "master_set", "sentinel_username", "sentinel_password", "client_name", "prefix"}, tlsParameters...)
+
+	hostName = regexp.MustCompile(`^[\w.-]+$`)
 )
+
+// target is what a URL says.
+type target struct {
+	rueidis.ClientOption
+	options []Option
+}
 
 // CheckURL reports whether Open would accept a URL, without connecting.
 func CheckURL(rawURL string) error {
-	_, err := parseURL(rawURL)
+	to, err := parseURL(rawURL)
+	if err == nil {
+		_, err = newSettings(to.options)
+	}
 	return err
 }
 
 // parseURL quotes nothing of the URL in its errors: in one that is malformed, any
 // part may be a piece of the password.
-func parseURL(rawURL string) (rueidis.ClientOption, error) {
-	option, err := readURL(strings.TrimSpace(rawURL))
+func parseURL(rawURL string) (target, error) {
+	to, err := readURL(strings.TrimSpace(rawURL))
 	if err != nil {
-		return rueidis.ClientOption{}, fmt.Errorf("store URL: %w; a good one is redis://:password@127.0.0.1:6379/0", err)
+		return target{}, fmt.Errorf("store URL: %w; a good one is redis://:password@127.0.0.1:6379/0", err)
 	}
-	return option, nil
+	return to, nil
 }
 
-func readURL(rawURL string) (option rueidis.ClientOption, err error) {
+func readURL(rawURL string) (to target, err error) {
 	u, err := url.Parse(rawURL)
 	if scheme, _, found := strings.Cut(strings.ToLower(rawURL), "://"); !found || !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys", "unix"}, scheme) {
-		return option, errors.New("it must start with redis://, rediss:// (TLS), valkey://, valkeys:// or unix://")
+		return to, errors.New("it must start with redis://, rediss:// (TLS), valkey://, valkeys:// or unix://")
 	}
 	if err != nil || strings.Contains(rawURL, "#") {
-		return option, errors.New("it is malformed: check the port, and percent-encode any of / ? # % in the password")
+		return to, errors.New("it is malformed: give one host and port, and percent-encode the password's punctuation, as in %2F for /")
 	}
 	if isSocket := u.Scheme == "unix"; isSocket && (u.Host != "" || u.Path == "") {
-		return option, errors.New("a socket needs its whole path, as in unix:///run/redis.sock")
+		return to, errors.New("a socket needs its whole path, as in unix:///run/redis.sock")
 	} else if !isSocket && u.Hostname() == "" {
-		return option, errors.New("it names no host")
+		return to, errors.New("it names no host")
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	for name := range query {
@@ -57,28 +70,33 @@ func readURL(rawURL string) (option rueidis.ClientOption, err error) {
 		}
 	}
 	if err != nil {
-		return option, fmt.Errorf("it has a parameter other than %s", strings.Join(parameters, ", "))
+		return to, fmt.Errorf("it has a parameter other than %s", strings.Join(parameters, ", "))
 	}
-	if option, err = rueidis.ParseURL(rawURL); err != nil || option.SelectDB < 0 {
-		return option, errors.New("the database must be a number, and skip_verify true or false")
+	if to.ClientOption, err = rueidis.ParseURL(rawURL); err != nil || to.SelectDB < 0 {
+		return to, errors.New("the database must be a number, and skip_verify true or false")
 	}
-	if u.Scheme != "unix" && slices.ContainsFunc(option.InitAddress, hasBadPort) {
-		return option, errors.New("a port must be from 1 to 65535")
+	if u.Scheme != "unix" && slices.ContainsFunc(to.InitAddress, isBadAddress) {
+		return to, errors.New("an address must be one host, with a port from 1 to 65535 or none; name each other node as in ?addr=host:6379")
 	}
-	option.Sentinel.Username, option.Sentinel.Password = query.Get("sentinel_username"), query.Get("sentinel_password")
-	if option.TLSConfig != nil {
-		return option, loadCertificates(option.TLSConfig, query)
+	if query.Has("prefix") {
+		to.options = append(to.options, WithPrefix(query.Get("prefix")))
+	}
+	to.Sentinel.Username, to.Sentinel.Password = query.Get("sentinel_username"), query.Get("sentinel_password")
+	if to.TLSConfig != nil {
+		return to, loadCertificates(to.TLSConfig, query)
 	}
 	if slices.ContainsFunc(tlsParameters, query.Has) {
-		return option, errors.New("it has TLS parameters, so it must start with rediss://")
+		return to, errors.New("it has TLS parameters, so it must start with rediss://")
 	}
-	return option, nil
+	return to, nil
 }
 
-func hasBadPort(addr string) bool {
-	_, port, _ := net.SplitHostPort(addr)
+// isBadAddress keeps anything but a host out of the addresses, which logs name.
+func isBadAddress(addr string) bool {
+	host, port, _ := net.SplitHostPort(addr)
+	_, notIP := netip.ParseAddr(host)
 	n, err := strconv.ParseUint(port, 10, 16)
-	return err != nil || n == 0
+	return err != nil || n == 0 || notIP != nil && !hostName.MatchString(host)
 }
 
 func loadCertificates(config *tls.Config, query url.Values) error {
