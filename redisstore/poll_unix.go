@@ -12,7 +12,7 @@ import (
 const (
 	// pollFor covers a round trip within one machine.
 	pollFor = 120 * time.Microsecond
-	// restFor reads do not poll after one that polled in vain, so with a distant Redis
+	// restFor reads do not poll after one that polled in vain, so with a slow Redis
 	// polling costs about a microsecond a call.
 	restFor = 100
 )
@@ -25,13 +25,20 @@ type pollingConn struct {
 	rest int
 }
 
+// polled leaves a connection to another machine as it is: polling would spend a core
+// on the network's delay.
 func polled(conn net.Conn) net.Conn {
-	if socket, ok := conn.(syscall.Conn); ok {
+	if socket, ok := conn.(syscall.Conn); ok && isLocal(conn.RemoteAddr()) {
 		if raw, err := socket.SyscallConn(); err == nil {
 			return &pollingConn{Conn: conn, raw: raw}
 		}
 	}
 	return conn
+}
+
+func isLocal(addr net.Addr) bool {
+	tcp, ok := addr.(*net.TCPAddr)
+	return !ok || tcp.IP.IsLoopback()
 }
 
 func (c *pollingConn) Read(buffer []byte) (n int, err error) {

@@ -3,10 +3,7 @@
 package main
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"runtime/pprof"
 	"time"
 
 	"github.com/weir/weir/bench/internal/rig"
@@ -39,21 +36,7 @@ var scenarios = []scenario{
 }
 
 func main() {
-	profile := flag.String("cpuprofile", "", "write this program's CPU profile to a file")
-	rig.Main(time.Second, func(s *rig.Suite) error {
-		if *profile != "" {
-			file, err := os.Create(*profile)
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			if err := pprof.StartCPUProfile(file); err != nil {
-				return err
-			}
-			defer pprof.StopCPUProfile()
-		}
-		return run(s)
-	})
+	rig.Main(time.Second, run)
 }
 
 func run(s *rig.Suite) error {
@@ -62,7 +45,7 @@ func run(s *rig.Suite) error {
 		return err
 	}
 	var cluster servers
-	rig.Header("Case", "Limiter", "Decisions/s", "vs fastest peer", "p99", "Redis CPU each", "Admitted")
+	rig.Header("Case", "Limiter", "Decisions/s", "vs fastest peer", "p99", "Redis CPU each", "Caller CPU each", "Admitted")
 	for _, c := range scenarios {
 		if !s.Wants(c.name) {
 			continue
@@ -102,7 +85,8 @@ func compare(s *rig.Suite, c scenario, on servers) error {
 	}
 	for i, r := range results {
 		rig.Row(c.name, contestants[i].name, rig.Thousands(r.perSecond), rig.Ratio(r.perSecond, fastestPeer),
-			r.p99.Round(time.Microsecond), fmt.Sprintf("%.1f µs", r.redisMicros), fmt.Sprintf("%.0f%%", 100*r.admitted))
+			r.p99.Round(time.Microsecond), fmt.Sprintf("%.1f µs", r.redisMicros), fmt.Sprintf("%.1f µs", r.callerMicros),
+			fmt.Sprintf("%.0f%%", 100*r.admitted))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,7 +15,7 @@ import (
 )
 
 type result struct {
-	perSecond, redisMicros, admitted float64
+	perSecond, redisMicros, callerMicros, admitted float64
 	p99                              time.Duration
 }
 
@@ -41,9 +42,9 @@ func measure(who contestant, c scenario, on servers, keys []string, length time.
 		return result{}, err
 	}
 	cpuBefore, errBefore := on.cpuSeconds()
-	start := time.Now()
+	start, ownBefore := time.Now(), ownCPU()
 	err = drive(decide, keys, tallies, length)
-	elapsed := time.Since(start)
+	elapsed, own := time.Since(start), ownCPU()-ownBefore
 	cpuAfter, errAfter := on.cpuSeconds()
 	if err = errors.Join(err, errBefore, errAfter); err != nil {
 		return result{}, err
@@ -55,7 +56,20 @@ func measure(who contestant, c scenario, on servers, keys []string, length time.
 		decisions, admitted, latencies = decisions+float64(t.decisions), admitted+float64(t.admitted), append(latencies, t.latencies...)
 	}
 	slices.Sort(latencies)
-	return result{decisions / elapsed.Seconds(), (cpuAfter - cpuBefore) * 1e6 / decisions, admitted / decisions, latencies[len(latencies)*99/100]}, nil
+	return result{
+		perSecond:    decisions / elapsed.Seconds(),
+		redisMicros:  (cpuAfter - cpuBefore) * 1e6 / decisions,
+		callerMicros: own.Seconds() * 1e6 / decisions,
+		admitted:     admitted / decisions,
+		p99:          latencies[len(latencies)*99/100],
+	}, nil
+}
+
+// ownCPU is the processor time of this process, which shows what polling for a reply costs.
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // drive runs a caller for each tally. Each has a context that can be cancelled, as a request has.
