@@ -101,6 +101,7 @@ func (s *settings) refusal(ops []store.Op, outcome store.Outcome) (refusal Refus
 
 func (s *settings) refuse(w http.ResponseWriter, r *http.Request, ops []store.Op, outcome store.Outcome) {
 	quota, problem := web.NewQuota(ops, outcome.Now, s.families), web.Refusal(ops)
+	problem.SiteHasCORS = true
 	quota.AddTo(w.Header(), r)
 	if s.onRefusal == nil {
 		problem.Write(w, r)
@@ -117,7 +118,9 @@ func (s *settings) fail(w http.ResponseWriter, r *http.Request, err error) {
 		web.Error(w, r, http.StatusBadRequest, "The request has two different values for a header that it is counted by.")
 	default:
 		s.logError(r, err)
-		web.Failure(err).Write(w, r)
+		problem := web.Failure(err)
+		problem.SiteHasCORS = true
+		problem.Write(w, r)
 	}
 }
 

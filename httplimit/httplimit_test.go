@@ -269,3 +269,20 @@ func TestBadSettingsAreNamedAndFailClosed(t *testing.T) {
 		expect(t, 500, httplimit.Middleware(limiter, httplimit.ByIP(), option, quiet)(hello), alice)
 	}
 }
+
+func TestOnlyTheSiteSaysWhichOriginsMayReadARefusal(t *testing.T) {
+	const exposed = "Access-Control-Expose-Headers: RateLimit, RateLimit-Policy, Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset"
+	ownBody := httplimit.OnRefusal(func(w http.ResponseWriter, r *http.Request, _ httplimit.Refusal) { hello(w, r) })
+	for _, option := range []httplimit.Option{quiet, ownBody} {
+		limited := httplimit.Middleware(perHour(t, "api", 1), httplimit.ByIP(), option)(hello)
+		cors := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Origin") == "https://app.example" {
+				w.Header().Set("Access-Control-Allow-Origin", "https://app.example")
+			}
+			limited.ServeHTTP(w, r)
+		})
+		expect(t, 200, cors, alice, "Origin: https://app.example").has(t, exposed)
+		expect(t, 429, cors, alice, "Origin: https://app.example").has(t, exposed, "Access-Control-Allow-Origin: https://app.example")
+		expect(t, 429, cors, alice, "Origin: https://other.example").has(t, "Access-Control-Allow-Origin: ")
+	}
+}

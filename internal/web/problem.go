@@ -30,6 +30,8 @@ type Problem struct {
 	Limits []string
 	// RetryAfter is stated where it is positive, and with every 429 and 503.
 	RetryAfter time.Duration
+	// SiteHasCORS leaves it to the site's own middleware to say which origins may read the answer.
+	SiteHasCORS bool
 }
 
 // Error answers with a problem that has only a status and a sentence.
@@ -106,9 +108,9 @@ var (
 	noStore     = []string{"no-store"}
 )
 
-// SetHeaders sets the headers that do not describe a body. A script of another origin
-// may read an answer that asks it to wait, unless it sent credentials: only the site's
-// own CORS headers, which are left as they are, can allow that.
+// SetHeaders sets the headers that do not describe a body. In front of a site, whose CORS
+// headers cannot reach a refusal, a script of any origin may read an answer that asks it
+// to wait, unless it sent credentials.
 func (p Problem) SetHeaders(h http.Header, r *http.Request) {
 	h["Cache-Control"] = noStore
 	seconds := p.Seconds()
@@ -118,7 +120,7 @@ func (p Problem) SetHeaders(h http.Header, r *http.Request) {
 	h["Retry-After"] = []string{strconv.FormatInt(seconds, 10)}
 	if crossOrigin(r) {
 		expose(h)
-		if h.Get("Access-Control-Allow-Origin") == "" {
+		if !p.SiteHasCORS && h.Get("Access-Control-Allow-Origin") == "" {
 			h.Set("Access-Control-Allow-Origin", "*")
 		}
 	}
