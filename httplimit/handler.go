@@ -101,8 +101,7 @@ func (s *settings) refusal(ops []store.Op, outcome store.Outcome) (refusal Refus
 
 func (s *settings) refuse(w http.ResponseWriter, r *http.Request, ops []store.Op, outcome store.Outcome) {
 	quota, problem := web.NewQuota(ops, outcome.Now, s.families), web.Refusal(ops)
-	problem.SiteHasCORS = true
-	quota.AddTo(w.Header(), r)
+	problem.Quota, problem.SiteHasCORS = &quota, true
 	if s.onRefusal == nil {
 		problem.Write(w, r)
 		return

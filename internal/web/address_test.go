@@ -47,6 +47,18 @@ func TestTheIPv6PrefixIsAParameter(t *testing.T) {
 	}
 }
 
+func TestNetworksAreSpelledAsNetipSpellsThem(t *testing.T) {
+	groups := []string{"0", "1", "f0", "100", "abcd"}
+	for n := range 5 * 5 * 5 * 5 {
+		addr := netip.MustParseAddr(strings.Join([]string{groups[n%5], groups[n/5%5], groups[n/25%5], groups[n/125], ":7"}, ":"))
+		for bits := 1; bits < 128; bits++ {
+			if got, want := web.AddressKey(addr, bits), "ip:"+netip.PrefixFrom(addr, bits).Masked().String(); got != want {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	}
+}
+
 func ranges(t testing.TB, texts ...string) (all web.Ranges) {
 	t.Helper()
 	for _, text := range texts {

@@ -30,6 +30,8 @@ type Problem struct {
 	Limits []string
 	// RetryAfter is stated where it is positive, and with every 429 and 503.
 	RetryAfter time.Duration
+	// Quota, if it is set, is sent along with Retry-After.
+	Quota *Quota
 	// SiteHasCORS leaves it to the site's own middleware to say which origins may read the answer.
 	SiteHasCORS bool
 }
@@ -41,14 +43,18 @@ func Error(w http.ResponseWriter, r *http.Request, status int, detail string) {
 
 // Refusal returns the 429 for a batch that was not admitted.
 func Refusal(ops []store.Op) Problem {
+	return refusal(ops, make([]string, 0, 2)) // inlined, this puts the names on the caller's stack
+}
+
+func refusal(ops []store.Op, names []string) Problem {
 	p := Problem{Status: http.StatusTooManyRequests}
 	decider := store.Decider(ops)
 	if decider == nil {
 		return p
 	}
-	p.Limits, p.RetryAfter = []string{decider.Limit.Name}, decider.RetryAfter()
+	p.Limits, p.RetryAfter = append(names, decider.Limit.Name), decider.RetryAfter()
 	for i := range ops {
-		if op := &ops[i]; shown(op) && !op.Allowed && !slices.Contains(p.Limits, op.Limit.Name) {
+		if op := &ops[i]; op != decider && shown(op) && !op.Allowed && !slices.Contains(p.Limits, op.Limit.Name) {
 			p.Limits = append(p.Limits, op.Limit.Name)
 		}
 	}
@@ -112,17 +118,24 @@ var (
 // headers cannot reach a refusal, a script of any origin may read an answer that asks it
 // to wait, unless it sent credentials.
 func (p Problem) SetHeaders(h http.Header, r *http.Request) {
-	h["Cache-Control"] = noStore
 	seconds := p.Seconds()
 	if seconds == 0 {
+		h["Cache-Control"] = noStore
 		return
 	}
-	h["Retry-After"] = []string{strconv.FormatInt(seconds, 10)}
-	if crossOrigin(r) {
-		expose(h)
-		if !p.SiteHasCORS && h.Get("Access-Control-Allow-Origin") == "" {
-			h.Set("Access-Control-Allow-Origin", "*")
-		}
+	var l struct { // one allocation
+		lines
+		wait [1]string
+	}
+	room := l.digits[:]
+	if p.Quota != nil {
+		room = l.fill(p.Quota)
+		l.addTo(h, p.Quota.remaining)
+	}
+	l.wait[0], _ = decimal(seconds, room)
+	h["Cache-Control"], h["Retry-After"] = noStore, l.wait[:]
+	if expose(h, r) && !p.SiteHasCORS && h.Get("Access-Control-Allow-Origin") == "" {
+		h.Set("Access-Control-Allow-Origin", "*")
 	}
 }
 
@@ -140,14 +153,15 @@ func (p Problem) JSON() []byte { return p.appendJSON(make([]byte, 0, 256)) }
 func (p Problem) appendJSON(body []byte) []byte {
 	body = append(body, '{')
 	switch {
-	case len(p.Limits) == 0:
-	case p.Status == http.StatusTooManyRequests:
-		body = append(body, `"type":"`+problemTypes+`quota-exceeded",`...)
-	case p.Status == http.StatusServiceUnavailable:
+	case len(p.Limits) > 0 && p.Status == http.StatusTooManyRequests:
+		body = append(body, `"type":"`+problemTypes+`quota-exceeded","title":"Too Many Requests","status":429`...)
+	case len(p.Limits) > 0 && p.Status == http.StatusServiceUnavailable:
 		body = append(body, `"type":"`+problemTypes+`temporary-reduced-capacity",`...)
+		fallthrough
+	default:
+		body = append(append(body, `"title":"`...), http.StatusText(p.Status)...)
+		body = strconv.AppendInt(append(body, `","status":`...), int64(p.Status), 10)
 	}
-	body = append(append(body, `"title":"`...), http.StatusText(p.Status)...)
-	body = strconv.AppendInt(append(body, `","status":`...), int64(p.Status), 10)
 	if p.Detail != "" {
 		body = appendJSONString(append(body, `,"detail":`...), p.Detail)
 	}
@@ -177,7 +191,7 @@ func appendJSONString(body []byte, s string) []byte {
 
 // writePage counts any wait down.
 func (p Problem) writePage(w http.ResponseWriter) {
-	heading, reason := http.StatusText(p.Status), p.Detail
+	heading, reason := http.StatusText(p.Status), strings.Clone(p.Detail) // or all of p would escape to the heap
 	if reason == "" && len(p.Limits) > 0 {
 		reason = "You have reached the limit “" + p.Limits[0] + "”."
 	}

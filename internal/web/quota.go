@@ -108,14 +108,13 @@ const maxFieldInteger = 999_999_999_999_999
 // appendFieldString writes a Structured Field string, which holds only printable
 // ASCII. Other bytes are percent-encoded.
 func appendFieldString(text []byte, s string) []byte {
-	const hex = "0123456789abcdef"
 	text = append(text, '"')
 	for i := range len(s) {
 		switch c := s[i]; {
 		case c == '"' || c == '\\':
 			text = append(text, '\\', c)
 		case c < ' ' || c > '~':
-			text = append(text, '%', hex[c>>4], hex[c&15])
+			text = append(text, '%', hexDigits[c>>4], hexDigits[c&15])
 		default:
 			text = append(text, c)
 		}
@@ -127,19 +126,34 @@ func appendFieldString(text []byte, s string) []byte {
 // allocation. It is filled once.
 type lines struct {
 	values [fieldCount]string // empty for a header that is not sent
-	digits [40]byte
+	digits [32]byte
 }
 
-func (l *lines) fill(q *Quota) {
-	l.values[stateField], l.values[policyField] = q.state, q.policy
-	if q.limit == 0 {
-		return
+// fill returns the room that is left for digits.
+func (l *lines) fill(q *Quota) (room []byte) {
+	room = l.digits[:]
+	if q.state != "" {
+		l.values[stateField], l.values[policyField] = q.state, q.policy
 	}
-	free := l.digits[:0]
-	for i, number := range [...]int64{q.limit, q.remaining, q.reset} {
-		text := strconv.AppendInt(free, number, 10)
-		l.values[limitField+i], free = unsafe.String(&text[0], len(text)), text[len(text):] // these bytes never change again
+	if q.limit != 0 {
+		for i, number := range [...]int64{q.limit, q.remaining, q.reset} {
+			l.values[limitField+i], room = decimal(number, room)
+		}
 	}
+	return room
+}
+
+// decimal spells a number in the end of room, if it fits, and returns the room before it.
+// The text is those very bytes, so nothing may write to them again.
+func decimal(number int64, room []byte) (text string, left []byte) {
+	start := len(room)
+	for rest := uint64(number); start > 0 && number >= 0; {
+		start--
+		if room[start], rest = '0'+byte(rest%10), rest/10; rest == 0 {
+			return unsafe.String(&room[start], len(room)-start), room[:start:start]
+		}
+	}
+	return strconv.FormatInt(number, 10), room
 }
 
 func (l *lines) of(field int) []string { return l.values[field : field+1 : field+1] }
@@ -164,11 +178,12 @@ func (q *Quota) AddTo(h http.Header, r *http.Request) {
 	if !q.isEmpty() {
 		l := new(lines)
 		l.fill(q)
-		l.addTo(h, r, q.remaining)
+		l.addTo(h, q.remaining)
+		expose(h, r)
 	}
 }
 
-func (l *lines) addTo(h http.Header, r *http.Request, remaining int64) {
+func (l *lines) addTo(h http.Header, remaining int64) {
 	fresh := len(h) == 0
 	for field := stateField; field <= policyField && l.values[field] != ""; field++ {
 		list := l.of(field)
@@ -182,9 +197,6 @@ func (l *lines) addTo(h http.Header, r *http.Request, remaining int64) {
 			h[fieldNames[field]] = l.of(field)
 		}
 	}
-	if crossOrigin(r) {
-		expose(h)
-	}
 }
 
 func leavesAtMost(h http.Header, remaining int64) bool {
@@ -196,11 +208,14 @@ func leavesAtMost(h http.Header, remaining int64) bool {
 	return err == nil && theirs <= remaining
 }
 
-func crossOrigin(r *http.Request) bool { return r.Header["Origin"] != nil }
-
-func expose(h http.Header) {
+// expose shows the headers to a script of another origin, if r may come from one.
+func expose(h http.Header, r *http.Request) (crossOrigin bool) {
 	const name = "Access-Control-Expose-Headers"
-	if !slices.Contains(h[name], exposedNames) {
-		h[name] = append(h[name], exposedNames)
+	if r.Header["Origin"] == nil {
+		return false
 	}
+	if !slices.Contains(h[name], exposedNames) {
+		h[name] = append(slices.Clip(h[name]), exposedNames) // CORS middleware shares its list among answers
+	}
+	return true
 }

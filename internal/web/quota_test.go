@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"reflect"
@@ -63,6 +64,19 @@ func TestAnUpstreamsHeadersAreNeverLoosened(t *testing.T) {
 		got := [][]string{append(h["X-Ratelimit-Limit"], h["X-Ratelimit-Remaining"]...), h["Ratelimit"], h["Ratelimit-Policy"]}
 		if !reflect.DeepEqual(got, [][]string{want, {`"a";r=3;t=1`, `"up";r=2`}, {`"a";q=5;w=1`}}) {
 			t.Errorf("upstream has %s left: got %q", theirs, h)
+		}
+	}
+}
+
+func TestLongNumbersDoNotOverwriteEachOther(t *testing.T) {
+	for _, count := range []int64{9, 1e6, 1e10, 1e11, 1e12} {
+		ops := []store.Op{step(t, "a", fmt.Sprint(count, "/day"), count-1, 20*time.Hour)}
+		q, problem, h := web.NewQuota(ops, now*1000, web.Families{}), web.Refusal(ops), http.Header{}
+		problem.Quota, problem.RetryAfter = &q, 20*time.Hour
+		problem.SetHeaders(h, &http.Request{})
+		got := fmt.Sprint(h["X-Ratelimit-Limit"], h["X-Ratelimit-Remaining"], h["X-Ratelimit-Reset"], h["Retry-After"])
+		if want := fmt.Sprintf("[%d] [%d] [1000072300] [72000]", count, count-1); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

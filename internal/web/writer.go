@@ -49,7 +49,9 @@ type lateWriter struct {
 
 func (w *lateWriter) addQuota() {
 	if w.request != nil {
-		w.lines.addTo(w.Header(), w.request, w.remaining)
+		h := w.Header()
+		w.lines.addTo(h, w.remaining)
+		expose(h, w.request)
 		w.request = nil
 	}
 }
