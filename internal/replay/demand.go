@@ -2,6 +2,7 @@ package replay
 
 import (
 	"math/bits"
+	"slices"
 	"sort"
 
 	"github.com/weir/weir/internal/algo"
@@ -25,11 +26,10 @@ type demand struct {
 type gauge struct {
 	algo.Rule
 	cell int64
-	fill int64 // the time that an empty bucket takes to fill
 }
 
 func gaugeFor(rule algo.Rule) gauge {
-	return gauge{rule, (rule.Window + algo.ExactLimit - 1) / algo.ExactLimit, max(1, rule.Full.Until-min(1, rule.Full.Used))}
+	return gauge{rule, (rule.Window + algo.ExactLimit - 1) / algo.ExactLimit}
 }
 
 // observe takes a caller's requests in order of time. One whose status the limit does not
@@ -75,13 +75,15 @@ func (g *gauge) forget(d *demand, cutoff int64) {
 	}
 }
 
-// bucketDemand finds the smallest count per window at which a bucket would never have
-// refused, its burst growing in proportion.
+// burstFor returns the burst that goes with a count: in the rule's own proportion, rounded up.
+func (g *gauge) burstFor(count int64) int64 { return scale(count, g.Capacity, g.Limit) }
+
+// bucketDemand finds the smallest count per window at which a bucket would never have refused.
 //
-// Such a bucket passes the cost c between two times d apart if c <= count*(fill+d)/window.
-// With each request drawn at (its time, the cost before it), the count needed is thus the
-// steepest slope from an earlier point to (now+fill, the cost so far), and that point lies
-// on the lower convex hull.
+// A bucket passes the cost c between two times d apart if c <= burst + count*d/window. With
+// each request drawn at (its time, the cost before it), the earlier time that is hardest to
+// pass from is where a line of that slope touches the lower convex hull. The count only
+// grows, so the points before that one never matter again.
 type bucketDemand struct {
 	hull  []point
 	spent int64
@@ -99,12 +101,27 @@ func (b *bucketDemand) observe(g *gauge, at, cost int64, counted bool) {
 		}
 		b.hull = append(b.hull[:n], here)
 	}
-	goal := point{at + g.fill, b.spent + cost}
-	from := b.hull[sort.Search(len(b.hull)-1, func(i int) bool { return !steeper(b.hull[i+1], goal, b.hull[i], goal) })]
-	b.count = max(b.count, scale(goal.spent-from.spent, g.Window, goal.at-from.at))
+	passes := func(count int64) bool {
+		from := b.hull[b.hardest(g, count)]
+		excess := b.spent + cost - from.spent - g.burstFor(count)
+		return excess <= 0 || !steeper(point{}, point{at - from.at, excess}, point{}, point{g.Window, count}) || count >= algo.MaxCount
+	}
+	// Strides that double, and start again before they would overshoot.
+	for stride := int64(1); !passes(b.count); stride *= 2 {
+		if passes(b.count + stride) {
+			stride = 1
+		}
+		b.count += stride
+	}
+	b.hull = slices.Delete(b.hull, 0, b.hardest(g, b.count))
 	if counted {
 		b.spent += cost
 	}
+}
+
+// hardest returns the first point from which the hull rises as fast as a bucket refills.
+func (b *bucketDemand) hardest(g *gauge, count int64) int {
+	return sort.Search(len(b.hull)-1, func(i int) bool { return !steeper(point{}, point{g.Window, count}, b.hull[i], b.hull[i+1]) })
 }
 
 // steeper compares the lines from a to b and from c to d, neither of which falls.

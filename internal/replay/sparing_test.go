@@ -38,8 +38,10 @@ func TestTheSuggestedRateSparesEveryoneAndNoSmallerOneDoes(t *testing.T) {
 }
 
 func TestABucketsBurstGrowsWithItsRate(t *testing.T) {
-	r := run(t, "limits: [{name: a, rate: 1/s, burst: 3, algorithm: token-bucket}]", hits(ann, get, 0, 0, 0, 0, 0, 0, 0))
-	expect(t, "all callers", r.Limits[0].Sparing[2], "{100 3/s 9}")
+	log := hits(ann, get, 0, 0, 0, 0, 0, 0, 0)
+	for bucket, want := range map[string]string{"rate: 1/s, burst: 3": "{100 3/s 9}", "rate: 60/min, burst: 2": "{100 181/min 7}"} {
+		expect(t, bucket, run(t, "limits: [{name: a, algorithm: token-bucket, "+bucket+"}]", log).Limits[0].Sparing[2], want)
+	}
 }
 
 func TestRatesForSharesOfTheCallers(t *testing.T) {

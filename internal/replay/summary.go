@@ -101,7 +101,7 @@ func (l *ledger) sparing(peaks, needs []int64) (all []Sparing) {
 			rate.Count = quantile(needs, perMille)
 		}
 		if rule.Kind == algo.Bucket {
-			burst = scale(rate.Count, rule.Capacity, rule.Limit)
+			burst = l.gauge.burstFor(rate.Count)
 		}
 		all = append(all, Sparing{float64(perMille) / 10, rate.String(), burst})
 	}
