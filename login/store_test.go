@@ -184,6 +184,20 @@ func TestInAnOutageBudgetsAreLocalAndPassesWait(t *testing.T) {
 	}
 }
 
+func TestAnOutageDoesNotUndoARevocationThatAnInstanceHasSeen(t *testing.T) {
+	clock, node := weirtest.NewClock(epoch), redistest.Start(t)
+	w := newWorld(t, clock, login.Options{}, openRedis(t, clock, node.URL()), openRedis(t, clock, node.URL()))
+	stolen := with(alice(cafe), w.logIn(alice(home), login.Stranger))
+	w.must(w.guards[0].Revoke(w.Context(), "alice"))
+	attempt, err := w.guards[1].Begin(w.Context(), alice(home))
+	w.must(err)
+	laptop := with(alice(cafe), w.finish(attempt, login.Success).Device)
+	node.Kill()
+	for _, request := range []login.Request{stolen, stolen, laptop, laptop} { // at each guard
+		equal(w, "known", w.explain(request).Source == login.KnownDevice, request == laptop)
+	}
+}
+
 func TestAnOutageThatDeniesIsAnErrorExceptInShadow(t *testing.T) {
 	clock, node := weirtest.NewClock(epoch), redistest.Start(t)
 	st := openRedis(t, clock, node.URL(), redisstore.WithOutage(redisstore.Deny))
