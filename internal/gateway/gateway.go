@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/weir/weir/internal/auth"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/logingate"
@@ -77,6 +79,9 @@ func (g *Gateway) admit(x *exchange, r *http.Request) (admitted bool) {
 	switch size, most := g.dropUnwanted(r.Header)+len(r.RequestURI), g.settings.Server.MaxHeaderSize; {
 	case int64(size) > most: // the server's own bound is a few kilobytes looser
 		return x.refuse(web.Problem{Status: http.StatusRequestHeaderFieldsTooLarge, Detail: fmt.Sprintf("The request's header is larger than the %d bytes allowed.", most)})
+	case r.ProtoMajor > 1 && (!httpguts.ValidHeaderFieldName(r.Method) || !httpguts.ValidHostHeader(r.Host)):
+		// The HTTP/2 server checks neither, and a method with a space would name another target upstream.
+		return x.refuse(web.Problem{Status: http.StatusBadRequest, Detail: "The request's method or host is malformed."})
 	case r.Method == http.MethodConnect:
 		return x.refuse(web.Problem{Status: http.StatusNotImplemented, Detail: "This is not a forward proxy."})
 	case !strings.HasPrefix(ticket.Path, "/") || strings.IndexByte(r.RequestURI, '#') >= 0 || strings.IndexByte(r.RequestURI, ' ') >= 0:
