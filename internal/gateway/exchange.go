@@ -76,9 +76,17 @@ func (x *exchange) FlushError() error {
 // boundStall limits the wait for an HTTP/2 client that stops reading one stream while
 // its connection stays healthy. For HTTP/1, the connection does that.
 func (x *exchange) boundStall() (lift func()) {
-	control := http.NewResponseController(x.ResponseWriter)
-	_ = control.SetWriteDeadline(time.Now().Add(x.gateway.settings.Server.ReadTimeout)) // the write reports a broken stream
-	return func() { _ = control.SetWriteDeadline(time.Time{}) }
+	// The server's own deadline would cost two messages to its goroutine for each write.
+	reset := make(chan struct{})
+	timer := time.AfterFunc(x.gateway.settings.Server.ReadTimeout, func() {
+		defer close(reset)
+		_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Unix(1, 0)) // the write reports a broken stream
+	})
+	return func() {
+		if !timer.Stop() {
+			<-reset // the writer must not be used after the handler has returned
+		}
+	}
 }
 
 func (x *exchange) finish() {
