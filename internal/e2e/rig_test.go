@@ -118,9 +118,14 @@ func dial(t *testing.T, addr, text string) wire {
 	t.Helper()
 	conn, err := net.Dial("tcp", addr)
 	must(t, err)
+	return speak(t, conn, text)
+}
+
+func speak(t *testing.T, conn net.Conn, text string) wire {
+	t.Helper()
 	t.Cleanup(func() { conn.Close() })
 	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	_, err = io.WriteString(conn, text)
+	_, err := io.WriteString(conn, text)
 	must(t, err)
 	return wire{conn, t, bufio.NewReader(conn)}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -15,6 +16,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 
 	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/weirbin"
@@ -64,6 +68,64 @@ func TestHTTP2AndARenewedCertificate(t *testing.T) {
 		equal(t, "the status", read(t, response, err).status, []int{200, 200, 429}[i])
 	}
 	equal(t, "the status in plain text", dial(t, s.Listen, requestFor("/")).answer().status, http.StatusBadRequest)
+}
+
+// HTTP/2 carries a method or a host that would change the meaning of an HTTP/1 request.
+func TestAMalformedMethodOrHostOverHTTP2Gets400(t *testing.T) {
+	t.Parallel()
+	s, c, _ := serveTLS(t, echo(t, "app"), "")
+	for _, request := range [][3]string{{"GET", "site", "200"}, {"GET /private?", "site", "400"}, {"GET", "a b", "400"}} {
+		conn, err := tls.Dial("tcp", s.Listen, &tls.Config{RootCAs: c.Transport.(*http.Transport).TLSClientConfig.RootCAs, NextProtos: []string{"h2"}})
+		must(t, err)
+		w := speak(t, conn, http2.ClientPreface)
+		var block bytes.Buffer
+		encoder := hpack.NewEncoder(&block)
+		for name, value := range map[string]string{":method": request[0], ":authority": request[1], ":scheme": "https", ":path": "/"} {
+			must(t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
+		}
+		framer := http2.NewFramer(w, w.in)
+		framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+		must(t, framer.WriteSettings())
+		must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+		for answered := false; !answered; {
+			frame, err := framer.ReadFrame()
+			must(t, err)
+			if header, ok := frame.(*http2.MetaHeadersFrame); ok {
+				answered = true
+				equal(t, fmt.Sprintf("the status for %q", request), header.PseudoValue("status"), request[2])
+				equal(t, "whether the gateway refused", strings.Contains(fmt.Sprint(header.Fields), "problem+json"), request[2] != "200")
+			}
+		}
+	}
+}
+
+// dialTLS speaks HTTP/1.1 to a server that c trusts.
+func dialTLS(t *testing.T, c *http.Client, addr, text string) wire {
+	conn, err := tls.Dial("tcp", addr, &tls.Config{RootCAs: c.Transport.(*http.Transport).TLSClientConfig.RootCAs})
+	must(t, err)
+	return speak(t, conn, text)
+}
+
+func TestHTTP1OverTLS(t *testing.T) {
+	t.Parallel()
+	s, c, _ := serveTLS(t, echo(t, "app"), "server: {header_timeout: 3s}")
+	const chunked = "POST /chunked HTTP/1.1\r\nHost: site\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n0\r\n\r\n"
+	w := dialTLS(t, c, s.Listen, requestFor("/lean")+chunked+requestFor("/standard")+"GET /late HTTP/1.1\r\n")
+	for _, want := range []string{"/lean", "/chunkedbody", "/standard"} {
+		got := w.answer().seen(t)
+		equal(t, "the request", got.Target+got.Body, want)
+		equal(t, "X-Forwarded-Proto", got.Header.Get("X-Forwarded-Proto"), "https")
+	}
+	late, silent := dialTLS(t, c, s.Listen, "GET /late HTTP/1.1\r\n"), dial(t, s.Listen, "")
+	equal(t, "a late header's status", late.answer().status, http.StatusRequestTimeout)
+	_, err := silent.in.ReadByte()
+	equal(t, "what comes of no handshake", err, io.EOF)
+
+	idle := dialTLS(t, c, s.Listen, requestFor("/"))
+	idle.answer()
+	s.Stop(t)
+	_, err = idle.in.ReadByte()
+	equal(t, "what an idle connection hears of a stop", err, io.EOF)
 }
 
 //nolint:bodyclose // read closes each, or the test's end does

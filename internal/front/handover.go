@@ -1,6 +1,13 @@
 package front
 
-import "net"
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"time"
+)
 
 // handover is the standard server's listener where connections start on the lean way.
 // It yields those that have left it, and the real listener's errors.
@@ -34,16 +41,50 @@ func (h *handover) acceptAll() {
 }
 
 func (h *handover) serve(socket *conn) {
-	if unread := h.server.serveLean(socket); unread != nil {
-		socket.unread = unread
-		select {
-		case h.conns <- socket:
-			return
-		case <-h.server.draining.Done():
-		}
+	rest := h.server.begin(socket)
+	if rest == nil {
+		return
 	}
-	socket.Close()
+	select {
+	case h.conns <- rest:
+	case <-h.server.draining.Done():
+		rest.Close()
+	}
 }
+
+// begin serves a connection for as long as it keeps to the lean way. It returns what is
+// left for the standard server, or nil if it has closed the connection.
+func (s *Server) begin(socket *conn) net.Conn {
+	if s.options.TLS == nil {
+		if socket.unread = s.serveLean(socket, nil); socket.unread == nil {
+			return nil
+		}
+		return socket
+	}
+	secure := tls.Server(socket, s.options.TLS)
+	_ = socket.SetReadDeadline(time.Now().Add(s.options.Bounds.HeaderTimeout)) // the handshake reports a broken socket
+	err := secure.HandshakeContext(s.draining)
+	if errors.Is(err, io.EOF) { // a health check that only connects is no trouble
+		socket.Close()
+		return nil
+	}
+	state := secure.ConnectionState()
+	if err != nil || state.NegotiatedProtocol == "h2" {
+		return secure // it remembers its error, which the standard server reports
+	}
+	if unread := s.serveLean(secure, &state); unread != nil {
+		return resumed{secure, io.MultiReader(bytes.NewReader(unread), secure)}
+	}
+	return nil
+}
+
+// resumed is a TLS connection with some of its plain text put back.
+type resumed struct {
+	*tls.Conn
+	text io.Reader
+}
+
+func (r resumed) Read(p []byte) (int, error) { return r.text.Read(p) }
 
 func (h *handover) Accept() (net.Conn, error) {
 	select {

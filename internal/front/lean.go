@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"io"
+	"net"
 	"net/http"
 	"runtime/debug"
 	"strings"
@@ -25,7 +27,8 @@ type leanConn struct {
 	context.Context
 	cancel context.CancelFunc
 	server *Server
-	socket *conn
+	socket net.Conn
+	secure *tls.ConnectionState // nil for plain text
 	peer   string
 
 	buffer  []byte
@@ -43,11 +46,11 @@ type leanConn struct {
 }
 
 // serveLean returns what it has read of the first request that it cannot serve, or nil
-// if the connection is finished.
-func (s *Server) serveLean(socket *conn) (unread []byte) {
+// if it has closed the connection.
+func (s *Server) serveLean(socket net.Conn, secure *tls.ConnectionState) (unread []byte) {
 	s.lean.RLock()
 	defer s.lean.RUnlock()
-	c := &leanConn{server: s, socket: socket, peer: socket.RemoteAddr().String(), buffer: make([]byte, maxLeanRequest), filled: make(chan error, 1)}
+	c := &leanConn{server: s, socket: socket, secure: secure, peer: socket.RemoteAddr().String(), buffer: make([]byte, maxLeanRequest), filled: make(chan error, 1)}
 	c.Context, c.cancel = context.WithCancel(s.running)
 	defer c.cancel()
 	c.parser, c.answer = bufio.NewReaderSize(&c.source, 1<<10), newAnswer(s.draining, socket)
@@ -56,6 +59,9 @@ func (s *Server) serveLean(socket *conn) (unread []byte) {
 	defer func() {
 		if cause := recover(); cause != nil && cause != any(http.ErrAbortHandler) {
 			s.options.Warn("a request caused a panic", "cause", cause, "stack", string(debug.Stack()))
+		}
+		if unread == nil {
+			socket.Close()
 		}
 	}()
 
@@ -79,7 +85,7 @@ func (c *leanConn) fill() error {
 			return nil
 		}
 		n, err := c.socket.Read(c.buffer)
-		if err != nil {
+		if n == 0 && err != nil { // TLS can give the last bytes with the error, which it then repeats
 			return err
 		}
 		c.pending = c.buffer[:n]
@@ -101,7 +107,7 @@ func (c *leanConn) parse() *http.Request {
 	if r.ContentLength > 0 { // a copy, since a watcher reads into the buffer
 		r.Body = io.NopCloser(bytes.NewReader(bytes.Clone(rest[:r.ContentLength])))
 	}
-	c.pending, r.RemoteAddr = rest[r.ContentLength:], c.peer
+	c.pending, r.RemoteAddr, r.TLS = rest[r.ContentLength:], c.peer, c.secure
 	*r = *r.WithContext(c)
 	return r
 }

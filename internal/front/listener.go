@@ -86,7 +86,7 @@ func explainHeaderTimeout(outer net.Conn, state http.ConnState) {
 		return
 	}
 	inner := outer
-	if secure, ok := outer.(*tls.Conn); ok {
+	if secure, ok := outer.(interface{ NetConn() net.Conn }); ok {
 		inner = secure.NetConn()
 	}
 	if inner.(*conn).readTimedOut.Load() {

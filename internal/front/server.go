@@ -23,7 +23,7 @@ import (
 // Options describe a Server.
 type Options struct {
 	Handler http.Handler
-	// Lean opens the lean way, if there is no TLS. There the handler must name its
+	// Lean opens the lean way. There the handler must name its
 	// Content-Type, and send trailers by http.TrailerPrefix; and a request's context ends
 	// when its client leaves or the server stops, but not when the handler returns.
 	Lean bool
@@ -80,10 +80,10 @@ func New(options Options) *Server {
 // Serve answers on a TCP listener, until it fails or Shutdown closes it.
 func (s *Server) Serve(listener net.Listener) error {
 	listener = &cappedListener{Listener: listener, options: &s.options}
-	if s.options.TLS != nil {
-		listener = tls.NewListener(listener, s.options.TLS)
-	} else if s.options.Lean {
+	if s.options.Lean {
 		listener = s.leanFirst(listener)
+	} else if s.options.TLS != nil {
+		listener = tls.NewListener(listener, s.options.TLS)
 	}
 	return s.standard.Serve(listener)
 }
