@@ -7,9 +7,14 @@ import (
 	"sync"
 )
 
-const bufferSize = 32 << 10
+// A body is copied through a small buffer, or a large one while it comes fast enough to fill that.
+const smallSize, largeSize = 32 << 10, 256 << 10
 
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+var smallBuffers, largeBuffers = buffersOf(smallSize), buffersOf(largeSize)
+
+func buffersOf(size int) *sync.Pool {
+	return &sync.Pool{New: func() any { return new(make([]byte, size)) }}
+}
 
 // relayInterim passes on a 1xx answer, apart from any headers meant for the final one.
 func relayInterim(w http.ResponseWriter, r *http.Request, status int, header http.Header) {
@@ -54,17 +59,22 @@ func relay(w http.ResponseWriter, answer *http.Response, begun bool) {
 }
 
 func copyBody(w http.ResponseWriter, body io.Reader) {
-	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
-	for {
-		n, readErr := body.Read(buffer[:])
-		_, writeErr := w.Write(buffer[:n])
+	for buffers := smallBuffers; ; {
+		buffer := buffers.Get().(*[]byte)
+		n, readErr := body.Read(*buffer)
+		_, writeErr := w.Write((*buffer)[:n])
+		if writeErr == nil { // after a failure, an HTTP/2 server may yet send what is in it
+			buffers.Put(buffer)
+		}
 		if readErr == io.EOF && writeErr == nil {
 			return
 		}
 		flush(w)
 		if readErr != nil || writeErr != nil {
 			panic(http.ErrAbortHandler)
+		}
+		if buffers = smallBuffers; n >= smallSize {
+			buffers = largeBuffers
 		}
 	}
 }
