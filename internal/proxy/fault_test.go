@@ -167,7 +167,8 @@ func (f *front) awaitReadable() {
 
 func TestOnlyASafeRequestIsSentTwice(t *testing.T) {
 	bothWays(t, func(t way) {
-		for request, want := range map[string]string{get: "200 3", post: "502 2"} {
+		const keyed = "POST / HTTP/1.1\r\nHost: site\r\nIdempotency-Key: 1\r\n\r\n" // which the upstream may know nothing of
+		for request, want := range map[string]string{get: "200 3", post: "502 2", keyed: "502 2"} {
 			var received atomic.Int32
 			f := t.scripted(func(_ int, c wire) {
 				c.request()

@@ -17,10 +17,6 @@ import (
 	"github.com/weir/weir/internal/burst"
 )
 
-// maxLeanBody is the largest body that goes the lean way. It fits in a socket's
-// buffer, so an upstream that answers without reading it cannot block the sender.
-const maxLeanBody = 16 << 10
-
 // grace is how long an exchange runs before it starts to watch for its client
 // leaving. Most are over by then, and are spared the cost of watching.
 const grace = 20 * time.Millisecond
@@ -31,21 +27,7 @@ var (
 	errLargeHeader = errors.New("the upstream's header is larger than 1 MiB")
 )
 
-func fitsLean(r *http.Request) bool {
-	if r.ContentLength != 0 && (r.ContentLength < 0 || r.ContentLength > maxLeanBody || r.Header["Expect"] != nil) {
-		return false
-	}
-	return r.Header["Upgrade"] == nil
-}
-
-func (u *Upstream) forwardLean(w http.ResponseWriter, r *http.Request, target Target) *Failure {
-	var body []byte
-	if r.ContentLength > 0 {
-		body = make([]byte, r.ContentLength)
-		if _, err := io.ReadFull(r.Body, body); err != nil {
-			return &Failure{BodyStatus(err), false, err}
-		}
-	}
+func (u *Upstream) forwardLean(w http.ResponseWriter, r *http.Request, target Target, body []byte) *Failure {
 	reached := false
 	for c := u.lean.take(); ; {
 		if c == nil {
@@ -76,7 +58,7 @@ func (u *Upstream) forwardLean(w http.ResponseWriter, r *http.Request, target Ta
 func repeatable(r *http.Request) bool {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-		return r.ContentLength == 0
+		return true
 	}
 	return false
 }

@@ -49,7 +49,7 @@ func TestBodiesOfEverySize(t *testing.T) {
 			w.Header().Set("Length", r.Header.Get("Content-Length"))
 			_, _ = w.Write(body)
 		})
-		for _, size := range []int{0, 1, maxLeanBody, maxLeanBody + 1, 3 << 20} {
+		for _, size := range []int{0, 1, maxHeldBody, maxHeldBody + 1, 3 << 20} {
 			sent := strings.Repeat("0123456789", size/10+1)[:size]
 			answer, got := f.ask(fmt.Sprintf("POST / HTTP/1.1\r\nHost: site\r\nContent-Length: %d\r\n\r\n%s", size, sent))
 			t.equal("the length upstream", answer.Header.Get("Length"), fmt.Sprint(size))

@@ -9,6 +9,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -23,6 +24,10 @@ const (
 	maxIdle         = 1024
 	maxAnswerHeader = 1 << 20
 )
+
+// maxHeldBody is the largest body that is read whole before it is sent. It fits in a
+// socket's buffer, so an upstream that answers without reading it cannot block the sender.
+const maxHeldBody = 16 << 10
 
 // Options describe an upstream. Equal Options can share one Upstream.
 type Options struct {
@@ -89,10 +94,17 @@ func (u *Upstream) Forward(w http.ResponseWriter, r *http.Request, target Target
 	if _, named := r.Header["User-Agent"]; !named {
 		r.Header["User-Agent"] = nil // or net/http would add its own
 	}
-	if u.lean != nil && fitsLean(r) {
-		return u.forwardLean(w, r, target)
+	var body []byte
+	if r.ContentLength > 0 && r.ContentLength <= maxHeldBody && r.Header["Expect"] == nil && r.Trailer == nil {
+		body = make([]byte, r.ContentLength)
+		if _, err := io.ReadFull(r.Body, body); err != nil {
+			return &Failure{BodyStatus(err), false, err}
+		}
 	}
-	return u.forwardStandard(w, r, target)
+	if u.lean != nil && r.ContentLength == int64(len(body)) && r.Header["Upgrade"] == nil {
+		return u.forwardLean(w, r, target, body)
+	}
+	return u.forwardStandard(w, r, target, body)
 }
 
 // address fills in out, whose URL is to be at, as the request for target, less its body.

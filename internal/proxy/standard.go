@@ -1,15 +1,19 @@
 package proxy
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"net/url"
+	"os"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -48,26 +52,41 @@ func (c *impatientConn) Write(p []byte) (int, error) {
 
 func (c *impatientConn) CloseWrite() error { return closeWrite(c.Conn) }
 
-func (u *Upstream) forwardStandard(w http.ResponseWriter, r *http.Request, target Target) *Failure {
+// forwardStandard sends held as the body, or if that is nil, streams the request's own.
+func (u *Upstream) forwardStandard(w http.ResponseWriter, r *http.Request, target Target, held []byte) *Failure {
 	out := new(http.Request)
 	u.address(out, new(url.URL), r, target)
-	body := &upload{from: r.Body}
-	if r.ContentLength != 0 {
-		out.Body, out.Trailer = body, r.Trailer
-		defer body.detach(w)
+	hideIdempotencyKey(out)
+	ctx := r.Context()
+	var streamed *upload
+	if held != nil {
+		// With this, the Transport tries again if the upstream cannot have acted on the
+		// request, as when an HTTP/2 server retires a connection.
+		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(held)), nil }
+		out.Body, _ = out.GetBody()
+	} else if r.ContentLength != 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		streamed = newUpload(r.Body, u.options.Timeout, func() { cancel(os.ErrDeadlineExceeded) })
+		out.Body, out.Trailer = streamed, r.Trailer
+		defer streamed.detach(w)
 		// Without this, an HTTP/1 server discards what is left of the body when the answer begins.
 		_ = http.NewResponseController(w).EnableFullDuplex()
 	}
 
-	answer, reached, err := u.roundTrip(w, r, out)
-	if out.Body != nil && !body.whole.Load() && r.ProtoMajor == 1 {
-		w.Header().Set("Connection", "close") // the next request would begin nobody knows where
-	}
-	if err != nil {
-		if cause := body.err.Load(); cause != nil {
+	answer, reached, err := u.roundTrip(ctx, w, r, out)
+	if streamed != nil {
+		streamed.stopTiming()
+		if !streamed.whole.Load() && r.ProtoMajor == 1 {
+			w.Header().Set("Connection", "close") // the next request would begin nobody knows where
+		}
+		if cause := streamed.err.Load(); err != nil && cause != nil {
 			return &Failure{BodyStatus(*cause), reached, *cause}
 		}
-		return upstreamFailure(r.Context(), err, reached)
+	}
+	if err != nil {
+		return upstreamFailure(r.Context(), cmp.Or(context.Cause(ctx), err), reached)
 	}
 	defer answer.Body.Close()
 	if answer.StatusCode == http.StatusSwitchingProtocols {
@@ -77,11 +96,23 @@ func (u *Upstream) forwardStandard(w http.ResponseWriter, r *http.Request, targe
 	return nil
 }
 
+// hideIdempotencyKey respells the headers for which the Transport would send a POST
+// twice. The client chose them, and the upstream may pay them no heed.
+func hideIdempotencyKey(out *http.Request) {
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, sent := out.Header[name]; sent {
+			out.Header = maps.Clone(out.Header)
+			delete(out.Header, name)
+			out.Header[strings.ToLower(name)] = values
+		}
+	}
+}
+
 // roundTrip returns the final answer, having relayed the interim ones.
-func (u *Upstream) roundTrip(w http.ResponseWriter, r, out *http.Request) (answer *http.Response, reached bool, err error) {
+func (u *Upstream) roundTrip(ctx context.Context, w http.ResponseWriter, r, out *http.Request) (answer *http.Response, reached bool, err error) {
 	var mu sync.Mutex // the Transport's goroutines can outlive a failed RoundTrip
 	var connected, returned bool
-	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -105,52 +136,4 @@ func (u *Upstream) roundTrip(w http.ResponseWriter, r, out *http.Request) (answe
 		return nil, true, errBadStatus
 	}
 	return answer, connected, err
-}
-
-// lingerTime is how long a client may go on sending a body that nobody wants, so
-// that closing its connection does not destroy the answer before it has read that.
-const lingerTime = 500 * time.Millisecond
-
-// upload lends a client's body to the Transport, which reads it on its own goroutine.
-type upload struct {
-	whole atomic.Bool           // read to its end
-	err   atomic.Pointer[error] // the client's fault
-
-	detached atomic.Bool
-	reading  sync.Mutex
-	from     io.Reader
-}
-
-func (b *upload) Read(p []byte) (int, error) {
-	b.reading.Lock()
-	defer b.reading.Unlock()
-	if b.whole.Load() {
-		return 0, io.EOF
-	}
-	if b.detached.Load() {
-		return 0, http.ErrBodyReadAfterClose
-	}
-	n, err := b.from.Read(p)
-	if err == io.EOF {
-		b.whole.Store(true)
-	} else if err != nil {
-		cause := err
-		b.err.Store(&cause)
-	}
-	return n, err
-}
-
-// Close leaves the body to the server, whose Close would wait for the rest of it.
-func (b *upload) Close() error { return nil }
-
-// detach takes the body back: a handler must not return while it is being read.
-func (b *upload) detach(w http.ResponseWriter) {
-	b.detached.Store(true)
-	if b.whole.Load() {
-		return
-	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(lingerTime))
-	b.reading.Lock()
-	defer b.reading.Unlock()
-	b.from = nil
 }
