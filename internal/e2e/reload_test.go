@@ -87,6 +87,40 @@ func TestABadFileKeepsTheOldPolicy(t *testing.T) {
 	equal(t, "passes under the mended one", passes(t, 3, s.URL), 1)
 }
 
+func TestAFileWrittenInPiecesLosesNoCount(t *testing.T) {
+	t.Parallel()
+	app := echo(t, "app")
+	s := weirbin.Serve(t, limited(app, 2))
+	equal(t, "passes at first", passes(t, 3, s.URL), 2)
+	s.AwaitLog(t, "keeping the old policy", func() { s.Write(t, "") })
+	equal(t, "passes while the file is empty", passes(t, 1, s.URL), 0)
+	s.Reload(t, before(app, "")) // a valid half
+	s.Reload(t, limited(app, 2))
+	equal(t, "passes once it is whole", passes(t, 1, s.URL), 0)
+}
+
+func TestMendingANewlyNamedFileReloads(t *testing.T) {
+	t.Parallel()
+	app := echo(t, "app")
+	s := weirbin.Serve(t, limited(app, 2))
+	s.AwaitLog(t, "keys.yaml", func() { s.Write(t, limited(app, 3)+"auth: {api_keys_file: keys.yaml}") })
+	s.AwaitLog(t, "policy reloaded", func() {
+		entry := fmt.Sprintf(`[{hash: "sha256:%064d", user: alice}]`, 1)
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(s.Config), "keys.yaml"), []byte(entry), 0o600))
+	})
+	equal(t, "passes under the new policy", passes(t, 4, s.URL), 3)
+}
+
+func TestARefusedPolicyLeavesTheCountsAlone(t *testing.T) {
+	t.Parallel()
+	app := echo(t, "app")
+	s := weirbin.Serve(t, limited(app, 2))
+	equal(t, "passes at first", passes(t, 3, s.URL), 2)
+	s.AwaitLog(t, "its own upstream", func() { s.Write(t, before(s.URL, "limits: [{name: all, rate: 2/hour, algorithm: token-bucket}]")) })
+	s.Reload(t, limited(app, 2))
+	equal(t, "passes once it is put back", passes(t, 1, s.URL), 0)
+}
+
 func TestAConfigMapsSymlinkSwapReloads(t *testing.T) {
 	t.Parallel()
 	dir, addr, app := t.TempDir(), testenv.FreeAddr(t), echo(t, "app")

@@ -37,25 +37,34 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 	}
 	logger := s.observer.Logger
 	p := &policy{settings: settings}
-	if p.engine, err = rules.New(settings, s.storage.store, rules.Options{Previous: old.engine, Meter: s.observer.Meter}); err != nil {
-		return err
-	}
+	// What can be refused comes before the limits are bound: a new algorithm drops a limit's counts.
 	if p.auth, err = auth.New(settings.Auth, logger, old.auth); err != nil {
 		return err
+	}
+	var descriptors *envoy.Descriptors
+	if s.envoy != nil {
+		if descriptors, err = envoy.Load(settings.Envoy.Descriptors); err != nil {
+			return err
+		}
 	}
 	p.guards, err = guards.New(ctx, settings, guards.Options{Store: s.storage.store, Secret: s.storage.secret, Observer: s.observer, Previous: old.guards})
 	if err != nil {
 		return err
 	}
-	proxies := web.NewProxies(web.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader, Logger: logger})
+	var gate *logingate.Gate
 	if settings.Gateway.Listen != "" {
 		if err := refuseLoop(settings.Routes, s.Addr.Gateway); err != nil {
 			return err
 		}
-		gate, err := logingate.New(p.guards, settings)
-		if err != nil {
+		if gate, err = logingate.New(p.guards, settings); err != nil {
 			return err
 		}
+	}
+	if p.engine, err = rules.New(settings, s.storage.store, rules.Options{Previous: old.engine, Meter: s.observer.Meter}); err != nil {
+		return err
+	}
+	proxies := web.NewProxies(web.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader, Logger: logger})
+	if settings.Gateway.Listen != "" {
 		p.gateway = gateway.New(gateway.Options{
 			Engine: p.engine, Proxies: proxies, Auth: p.auth, Logins: gate, Observer: s.observer, Previous: old.gateway,
 		})
@@ -70,7 +79,7 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 		}
 	}
 	if s.envoy != nil { // last, since it cannot be undone
-		if err := s.adoptDescriptors(settings); err != nil {
+		if err := s.adoptDescriptors(settings, descriptors); err != nil {
 			return err
 		}
 	}
@@ -78,11 +87,7 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 	return nil
 }
 
-func (s *Server) adoptDescriptors(settings *config.Settings) error {
-	descriptors, err := envoy.Load(settings.Envoy.Descriptors)
-	if err != nil {
-		return err
-	}
+func (s *Server) adoptDescriptors(settings *config.Settings, descriptors *envoy.Descriptors) error {
 	commit, err := s.envoy.Prepare(envoy.Policy{Descriptors: descriptors, Token: settings.Envoy.Token, MemoryCap: settings.Store.MemoryCap})
 	if err != nil {
 		return err

@@ -17,11 +17,18 @@ import (
 // system's notifications, sees through symlink swaps, bind mounts and network disks.
 const lookEvery = 200 * time.Millisecond
 
+// retryEvery is how often a policy that would not load is read again. The mistake may
+// be in a file that only the new policy names, which nothing watches.
+const retryEvery = time.Second
+
 // run reloads when asked and when a file changes, until ctx ends or a listener fails.
 func (s *Server) run(ctx context.Context, files *watcher, failed <-chan error) error {
 	ticker := time.NewTicker(lookEvery)
 	defer ticker.Stop()
+	var unloadable error
+	var tried time.Time
 	for {
+		var reported error // what the log need not say again
 		select {
 		case <-ctx.Done():
 			return nil
@@ -29,19 +36,27 @@ func (s *Server) run(ctx context.Context, files *watcher, failed <-chan error) e
 			return err
 		case <-s.options.Reload:
 		case <-ticker.C:
-			if !files.changed() {
+			if files.changed() {
+				break
+			}
+			if unloadable == nil || time.Since(tried) < retryEvery || !files.seen.equal(files.loaded) {
 				continue
 			}
+			reported = unloadable
 		}
-		if s.options.Load != nil {
-			s.reload(ctx, files)
+		if s.options.Load == nil {
+			continue
+		}
+		files.loaded = files.look()
+		settings, err := s.options.Load()
+		if unloadable, tried = err, time.Now(); err == nil || reported == nil || err.Error() != reported.Error() {
+			s.reload(ctx, files, settings, err)
 		}
 	}
 }
 
-func (s *Server) reload(ctx context.Context, files *watcher) {
-	files.loaded = files.look()
-	settings, err := s.options.Load()
+// reload acts on the result of a Load.
+func (s *Server) reload(ctx context.Context, files *watcher, settings *config.Settings, err error) {
 	if err == nil {
 		err = needsRestart(s.policy.Load().settings, settings)
 	}
