@@ -61,7 +61,7 @@ func (c *Client) locate(settings *config.Settings) (url, dir string, err error) 
 		url = baseURL(address, settings.Admin.TLS != nil)
 	}
 	own, _ := state.DefaultDir(settings.MainAddress()) // with no home, a token can still be given
-	if dir = cmp.Or(c.StateDir, own); c.StateDir != "" || c.Config != "" {
+	if dir = cmp.Or(c.StateDir, own); c.StateDir != "" || c.Config != "" && !strings.HasSuffix(settings.MainAddress(), ":0") {
 		return cmp.Or(url, announcedIn(dir), usual), dir, nil
 	}
 	running := announced(own)

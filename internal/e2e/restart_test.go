@@ -5,7 +5,9 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -42,6 +44,34 @@ func TestCountsSurviveAStopAndAKill(t *testing.T) {
 		t.Fatalf("the files set aside are %v, want one", aside)
 	}
 	contains(t, s.Output(), aside[0])
+}
+
+func TestServersOnAnyPortShareNoStateFolder(t *testing.T) {
+	t.Parallel()
+	home, app := t.TempDir(), echo(t, "app")
+	inHome := func(args ...string) *exec.Cmd {
+		cmd := weirbin.Command(t, args...)
+		cmd.Env = append(cmd.Env, "XDG_STATE_HOME="+home)
+		return cmd
+	}
+	var servers []*weirbin.Server
+	for range 2 {
+		file, admin := filepath.Join(t.TempDir(), "weir.yaml"), testenv.FreeAddr(t)
+		must(t, os.WriteFile(file, []byte(strings.Replace(limited(app, 1), "$LISTEN", "127.0.0.1:0", 1)+"admin: {listen: "+admin+"}"), 0o600))
+		s := &weirbin.Server{Process: testenv.Start(t, inHome("serve", "--config", file))}
+		s.WaitListening(t, admin)
+		equal(t, "the health", get(t, "http://"+admin+"/healthz").status, http.StatusOK)
+		if output, err := inHome("status", "--config", file).CombinedOutput(); err != nil {
+			t.Errorf("weir status gave %v: %s", err, output)
+		}
+		servers = append(servers, s)
+	}
+	for _, s := range servers {
+		s.Stop(t)
+	}
+	left, err := os.ReadDir(filepath.Join(home, "weir"))
+	must(t, err)
+	equal(t, "folders left", len(left), 0)
 }
 
 func TestAStopLetsRequestsFinish(t *testing.T) {

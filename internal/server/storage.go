@@ -2,9 +2,12 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/admin"
 	"github.com/weir/weir/internal/config"
@@ -38,7 +41,7 @@ func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr 
 		return s, nil
 	}
 	if dir == "" {
-		if dir, err = state.DefaultDir(settings.MainAddress()); err != nil {
+		if dir, err = s.defaultDir(settings.MainAddress()); err != nil {
 			return s, err
 		}
 	}
@@ -66,6 +69,22 @@ func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr 
 	}
 	return s, nil
 }
+
+// defaultDir names the folder after the address. Port 0 is another address at each
+// start, so there a server gets a folder of its own, which goes when it stops.
+func (s *storage) defaultDir(addr string) (string, error) {
+	dir, err := state.DefaultDir(addr)
+	if err == nil && strings.HasSuffix(addr, ":0") {
+		dir += "-" + rand.Text()
+		s.opened = append(s.opened, temporary(dir))
+	}
+	return dir, err
+}
+
+// temporary is a folder that Close removes.
+type temporary string
+
+func (dir temporary) Close() error { return os.RemoveAll(string(dir)) }
 
 func (s *storage) openRedis(ctx context.Context, settings config.Store, observer *observe.Observer) error {
 	outage, err := redisstore.ParseOutage(settings.Outage)
