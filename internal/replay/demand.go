@@ -12,6 +12,8 @@ import (
 type demand struct {
 	hits  []algo.Hit // of the last window; for a fixed one, a single sum
 	total int64      // of hits
+	// The first and last hits' times are here too, which spares most requests two cache misses.
+	oldest, newest int64
 	// peak is the most asked for within one window.
 	peak int64
 
@@ -43,10 +45,10 @@ func (g *gauge) observe(d *demand, at, cost int64, counted bool) {
 	}
 	if g.Kind == algo.Fixed {
 		at = g.WindowEnd(at)
-		if len(d.hits) > 0 && d.hits[0].At != at {
+		if len(d.hits) > 0 && d.newest != at {
 			d.hits, d.total = d.hits[:0], 0
 		}
-	} else {
+	} else if d.oldest <= at-g.Window {
 		g.forget(d, at-g.Window)
 	}
 	d.peak, d.celledPeak = max(d.peak, d.total+cost), max(d.celledPeak, d.total+d.lingering+cost)
@@ -55,21 +57,24 @@ func (g *gauge) observe(d *demand, at, cost int64, counted bool) {
 	}
 	d.total += cost
 	// Past the exact limit, hits are merged as the limiter merges them, which bounds their memory.
-	if n := len(d.hits); n > 0 && (d.hits[n-1].At == at || d.peak > algo.ExactLimit && d.hits[n-1].At/g.cell == at/g.cell) {
+	if n := len(d.hits); n > 0 && (d.newest == at || d.peak > algo.ExactLimit && d.newest/g.cell == at/g.cell) {
 		d.hits[n-1] = algo.Hit{At: at, Cost: d.hits[n-1].Cost + cost}
 	} else {
 		d.hits = append(d.hits, algo.Hit{At: at, Cost: cost})
 	}
+	if d.newest = at; len(d.hits) == 1 {
+		d.oldest = at
+	}
 }
 
 func (g *gauge) forget(d *demand, cutoff int64) {
-	if n := len(d.hits); n > 0 && d.hits[n-1].At <= cutoff {
+	if d.newest <= cutoff {
 		d.hits, d.total, d.lingering = d.hits[:0], 0, 0
 	}
 	for len(d.hits) > 0 && d.hits[0].At <= cutoff {
 		expired := d.hits[0]
 		d.hits, d.total, d.lingering = d.hits[1:], d.total-expired.Cost, d.lingering+expired.Cost
-		if next := d.hits[0].At; next-expired.At >= g.cell || next/g.cell != expired.At/g.cell {
+		if d.oldest = d.hits[0].At; d.oldest-expired.At >= g.cell || d.oldest/g.cell != expired.At/g.cell {
 			d.lingering = 0
 		}
 	}

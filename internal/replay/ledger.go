@@ -23,6 +23,7 @@ type ledger struct {
 	base  *store.Limit // the rate of a caller with no override
 	gauge gauge
 
+	asks     []ask // not yet posted
 	callers  callers
 	refused  map[string]*refusals // by key
 	paths    pathTally
@@ -42,31 +43,58 @@ func newLedger(limit *rules.Limit, slots int) *ledger {
 	}
 }
 
+// ask is one step of a decision, on its way to its caller's record.
+type ask struct {
+	key                      string
+	caller                   *caller
+	at, cost                 int64
+	allowed, gauged, counted bool
+}
+
+const mostAsks = 128
+
 // note records the limit's steps in the decision on one request.
 func (l *ledger) note(e *event, ops []store.Op) {
 	l.requests++
-	refused := false
+	refused, counted := false, l.limit.CountStatuses == nil || l.limit.CountStatuses.Has(e.status)
 	for i := range ops {
 		op := &ops[i]
-		c := l.callers.find(op.Key)
-		c.requests++
-		if op.Limit == l.base {
-			l.gauge.observe(&c.demand, e.at, op.Cost, l.limit.CountStatuses == nil || l.limit.CountStatuses.Has(e.status))
-		}
-		if !op.Allowed {
-			refused = true
-			r := l.refused[op.Key]
-			if r == nil {
-				r = &refusals{caller: c, first: e.at}
-				l.refused[op.Key] = r
-			}
-			r.count, r.last = r.count+1, e.at
-		}
+		l.asks = append(l.asks, ask{key: op.Key, at: e.at, cost: op.Cost, allowed: op.Allowed, gauged: op.Limit == l.base, counted: counted})
+		refused = refused || !op.Allowed
 	}
 	if refused {
 		l.refusals[e.slot]++
 		l.paths.add(e.path)
 	}
+	if len(l.asks) >= mostAsks {
+		l.post()
+	}
+}
+
+// post enters the asks in their callers' records. It finds every caller first, so that
+// the cache misses overlap.
+func (l *ledger) post() {
+	for i := range l.asks {
+		l.asks[i].caller = l.callers.find(l.asks[i].key)
+	}
+	for i := range l.asks {
+		l.asks[i].caller.requests++
+	}
+	for i := range l.asks {
+		a := &l.asks[i]
+		if a.gauged {
+			l.gauge.observe(&a.caller.demand, a.at, a.cost, a.counted)
+		}
+		if !a.allowed {
+			r := l.refused[a.key]
+			if r == nil {
+				r = &refusals{caller: a.caller, first: a.at}
+				l.refused[a.key] = r
+			}
+			r.count, r.last = r.count+1, a.at
+		}
+	}
+	l.asks = l.asks[:0]
 }
 
 // pathTally counts paths in bounded memory. It is exact up to mostPaths different ones.

@@ -50,6 +50,7 @@ func sum(counts []int64) (total int64) {
 }
 
 func (l *ledger) summarise(to *Limit, names labeller) {
+	l.post()
 	to.Requests, to.Refused, to.Callers, to.Timeline = l.requests, sum(l.refusals), int64(l.callers.count()), l.refusals
 	peaks, needs := make([]int64, 0, to.Callers), make([]int64, 0, to.Callers)
 	for c := range l.callers.all() {

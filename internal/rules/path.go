@@ -142,12 +142,17 @@ func trimSlash(path string) string {
 
 // foldCase goes through upper case, so that the long s and the dotless i fold too.
 func foldCase(text string) string {
+	hasCapital := false
 	for i := range len(text) {
 		if text[i] >= utf8.RuneSelf {
 			return strings.ToLower(strings.ToUpper(text))
 		}
+		hasCapital = hasCapital || text[i]-'A' <= 'Z'-'A'
 	}
-	return strings.ToLower(text)
+	if hasCapital {
+		return strings.ToLower(text)
+	}
+	return text
 }
 
 func cutFragment(path string) string {

@@ -89,8 +89,10 @@ func (t *Ticket) plan(l *Limit) {
 		allowance := l.AllowanceOf(key, t.Tier)
 		if allowance.Rate != nil {
 			// Where the whole cost comes afterwards, one unit is held meanwhile.
-			op := store.Op{Limit: allowance.Rate, Key: key, Verb: l.Verb(), Cost: max(l.Cost, 1), Final: !settles}
-			t.Ops, t.Limits = append(t.Ops, op), append(t.Limits, l)
+			t.Ops = append(t.Ops, store.Op{})
+			op := &t.Ops[len(t.Ops)-1] // filled in place, since it is too large to copy quickly
+			op.Limit, op.Key, op.Verb, op.Cost, op.Final = allowance.Rate, key, l.Verb(), max(l.Cost, 1), !settles
+			t.Limits = append(t.Limits, l)
 			t.settles = t.settles || settles
 		}
 		if allowance.InFlight > 0 && t.Lacks&config.NeedsEnd == 0 {

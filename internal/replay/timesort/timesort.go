@@ -24,9 +24,10 @@ const (
 type Sorter struct {
 	rank    uint64
 	pending []byte
-	places  []place
-	runs    []*run
-	spool   spool
+	// Most records come in order, so only the late ones need sorting.
+	prompt, late []place
+	runs         []*run
+	spool        spool
 }
 
 // place finds a record in pending.
@@ -57,7 +58,11 @@ func (s *Sorter) Add(at int64, record []byte) error {
 	start := len(s.pending)
 	s.pending = binary.LittleEndian.AppendUint64(s.pending, uint64(at))
 	s.pending = append(binary.LittleEndian.AppendUint32(s.pending, uint32(len(record))), record...)
-	s.places = append(s.places, place{at, uint32(start), uint32(len(s.pending))})
+	if p, n := (place{at, uint32(start), uint32(len(s.pending))}), len(s.prompt); n == 0 || s.prompt[n-1].at <= at {
+		s.prompt = append(s.prompt, p)
+	} else {
+		s.late = append(s.late, p)
+	}
 	if len(s.pending) < runBytes {
 		return nil
 	}
@@ -65,20 +70,28 @@ func (s *Sorter) Add(at int64, record []byte) error {
 }
 
 func (s *Sorter) endRun() error {
-	if len(s.places) == 0 {
+	if len(s.prompt) == 0 {
 		return nil
 	}
-	slices.SortFunc(s.places, func(a, b place) int {
+	slices.SortFunc(s.late, func(a, b place) int {
 		if a.at != b.at {
 			return cmp.Compare(a.at, b.at)
 		}
 		return cmp.Compare(a.start, b.start)
 	})
-	s.runs = append(s.runs, &run{at: s.places[0].at, rank: s.rank, offset: s.spool.size(), size: int64(len(s.pending))})
-	for _, p := range s.places {
-		s.spool.tail = append(s.spool.tail, s.pending[p.start:p.end]...)
+	first, late := s.prompt[0].at, s.late
+	if len(late) > 0 {
+		first = min(first, late[0].at)
 	}
-	s.pending, s.places = s.pending[:0], s.places[:0]
+	s.runs = append(s.runs, &run{at: first, rank: s.rank, offset: s.spool.size(), size: int64(len(s.pending))})
+	tail := slices.Grow(s.spool.tail, len(s.pending))
+	for _, p := range s.prompt { // every late record is earlier than the last of these
+		for ; len(late) > 0 && late[0].at < p.at; late = late[1:] {
+			tail = append(tail, s.pending[late[0].start:late[0].end]...)
+		}
+		tail = append(tail, s.pending[p.start:p.end]...)
+	}
+	s.spool.tail, s.pending, s.prompt, s.late = tail, s.pending[:0], s.prompt[:0], s.late[:0]
 	return s.spool.spillIfFull()
 }
 
@@ -88,7 +101,7 @@ func (s *Sorter) Drain(visit func(at int64, record string) error) error {
 		return err
 	}
 	stored, queue := s.spool.seal(), runQueue(s.runs)
-	s.pending, s.places, s.runs = nil, nil, nil
+	s.pending, s.prompt, s.late, s.runs = nil, nil, nil, nil
 	for heap.Init(&queue); len(queue) > 0; {
 		r := queue[0]
 		if r.reader == nil { // only the runs that overlap in time hold a buffer at once
