@@ -37,8 +37,10 @@ func (l *layout) encode(record []byte, e *accesslog.Entry, client netip.Addr) []
 	addr := client.As16()
 	record = append(binary.BigEndian.AppendUint16(record, uint16(e.Status)), addr[:]...)
 	record = appendText(appendText(appendText(appendText(record, e.Method), e.Host), e.Path), e.User)
-	if l.query {
+	if l.query || e.Method == http.MethodPost && strings.Contains(e.Query, "_method") { // a match on methods reads that
 		record = appendText(record, e.Query)
+	} else {
+		record = appendText(record, "")
 	}
 	for i := range l.headers {
 		record = appendText(record, e.Headers[i])
@@ -51,10 +53,7 @@ func (l *layout) decode(record string, r *rules.Request, header http.Header) (st
 	status = int(record[0])<<8 | int(record[1])
 	r.Addr = netip.AddrFrom16([16]byte([]byte(record[2:18]))).Unmap()
 	rest := texts(record[18:])
-	r.Method, r.Host, r.Path, r.User = rest.next(), rest.next(), rest.next(), rest.next()
-	if l.query {
-		r.Query = rest.next()
-	}
+	r.Method, r.Host, r.Path, r.User, r.Query = rest.next(), rest.next(), rest.next(), rest.next(), rest.next()
 	for _, name := range l.headers {
 		header[name] = header[name][:0]
 		if value := rest.next(); value != "" {

@@ -212,3 +212,8 @@ func TestAFloodOfPathsKeepsTheCommonOnes(t *testing.T) {
 	expect(t, "the commonest", l.TopPaths[0], "{/0 599}")
 	expect(t, "notes", len(l.Notes), "1")
 }
+
+func TestAPostThatAsksForAnotherMethodMatchesAsInTheGateway(t *testing.T) {
+	r := run(t, "limits: [{name: a, rate: 1/min, match: {method: DELETE}}]", hits(ann, "POST /a?_method=DELETE 200", 0, 1), hits(ann, "POST /a?b=DELETE 200", 2))
+	expect(t, "refusals", refusals(r), "[1 1]")
+}
