@@ -52,12 +52,13 @@ func refusal(ops []store.Op, names []string) Problem {
 	if decider == nil {
 		return p
 	}
-	p.Limits, p.RetryAfter = append(names, decider.Limit.Name), decider.RetryAfter()
+	names = append(names, decider.Limit.Name)
 	for i := range ops {
-		if op := &ops[i]; op != decider && shown(op) && !op.Allowed && !slices.Contains(p.Limits, op.Limit.Name) {
-			p.Limits = append(p.Limits, op.Limit.Name)
+		if op := &ops[i]; op != decider && shown(op) && !op.Allowed && !slices.Contains(names, op.Limit.Name) {
+			names = append(names, op.Limit.Name)
 		}
 	}
+	p.Limits, p.RetryAfter = names, decider.RetryAfter()
 	return p
 }
 
