@@ -16,7 +16,7 @@ import (
 
 type result struct {
 	perSecond, redisMicros, callerMicros, admitted float64
-	p99                              time.Duration
+	p99                                            time.Duration
 }
 
 // tally is what one caller saw.
