@@ -126,7 +126,7 @@ func mistake(err error) error {
 	case !errors.As(err, &refusal) || slices.ContainsFunc(passingRefusals, starts):
 		return nil
 	case starts("WRONGPASS") || starts("NOAUTH"):
-		advice = "check the user and password, as in redis://user:password@host:6379"
+		advice = "check the user and password, as in redis://user:password@host:6379; sentinels take sentinel_password"
 	case starts("NOPERM") || strings.Contains(text, "can't run this command"):
 		advice = "the user needs the prefix's keys, and +eval +evalsha +@connection +time +mget +set +del +getrange +setrange +expireat;" +
 			" also +role with sentinels, and +cluster|slots +cluster|shards on a cluster"

@@ -43,7 +43,9 @@ func TestClusterPromotesAReplica(t *testing.T) {
 			l.awaitOutage()
 			replica.Do("CLUSTER", "FAILOVER", "TAKEOVER")
 			l.awaitRecovery()
-			l.finish(true)
+			if stats := replica.Do("INFO", "commandstats").(string); !strings.Contains(stats, "cmdstat_evalsha") {
+				t.Errorf("the new master ran no script:\n%s", stats)
+			}
 		})
 	}
 }
