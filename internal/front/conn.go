@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/weir/weir/internal/burst"
 )
 
 // conn is a client's connection. It gives up on a client that stops reading.
@@ -14,6 +16,8 @@ type conn struct {
 	listener *cappedListener
 	// unread is what the lean way has taken from the socket and left to the standard server.
 	unread []byte
+	// multiplexed is set for HTTP/2, where the answers that are nearly ready can share the next write.
+	multiplexed bool
 
 	closed atomic.Bool
 	// readTimedOut is set from a Read's meeting its deadline until the next deadline.
@@ -78,6 +82,9 @@ func (c *conn) allowStall() error {
 // Write fails once the client has taken nothing for a whole read timeout. The socket's
 // deadline is renewed only when it fires, so most writes pay nothing for that.
 func (c *conn) Write(p []byte) (int, error) {
+	if c.multiplexed {
+		burst.Gather()
+	}
 	written := 0
 	for wholeStall := false; ; wholeStall = true {
 		n, err := c.Conn.Write(p[written:])

@@ -69,7 +69,7 @@ func (s *Server) begin(socket *conn) net.Conn {
 		return nil
 	}
 	state := secure.ConnectionState()
-	if err != nil || state.NegotiatedProtocol == "h2" {
+	if socket.multiplexed = state.NegotiatedProtocol == "h2"; err != nil || socket.multiplexed {
 		return secure // it remembers its error, which the standard server reports
 	}
 	if unread := s.serveLean(secure, &state); unread != nil {
