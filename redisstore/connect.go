@@ -140,6 +140,12 @@ func mistake(err error) error {
 	return fmt.Errorf("%w (%s)", withoutArguments(err), advice)
 }
 
+// unreachable reports whether no connection was made at all.
+func unreachable(err error) bool {
+	network, ok := errors.AsType[*net.OpError](err)
+	return ok && network.Op == "dial"
+}
+
 // withoutArguments cuts off Redis's echo of an unknown command, which may be AUTH.
 func withoutArguments(err error) error {
 	if text, _, echoes := strings.Cut(err.Error(), ", with args beginning with"); echoes {

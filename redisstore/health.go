@@ -93,8 +93,8 @@ func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (er
 	client := old
 	if s.option != nil && (old == nil || old.Mode() != rueidis.ClientModeCluster) {
 		if client, err = dial(ctx, *s.option); err != nil {
-			if old == nil && mistake(err) == nil {
-				err = cmp.Or(wrongScheme(ctx, s.option, max(time.Second, s.timeout)), err)
+			if old == nil && mistake(err) == nil && !unreachable(err) {
+				err = cmp.Or(wrongScheme(ctx, s.option, min(max(time.Second, s.timeout), connectTimeout)), err)
 			}
 			return err
 		}
