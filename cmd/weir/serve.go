@@ -23,7 +23,12 @@ func serveCommand() *cobra.Command {
 		Short: "Run the gateway, or whatever a policy file describes",
 		Example: `  weir serve --upstream http://127.0.0.1:3000 --limit 100/min
   weir serve --config weir.yaml`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%q is not a flag: name a policy with --config weir.yaml, or an app with --upstream http://127.0.0.1:3000", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			load, err := settingsSource(cmd, file, flags)
 			if err != nil {
@@ -54,7 +59,7 @@ func serveCommand() *cobra.Command {
 	set.Int64Var(&flags.Burst, "burst", 0, "size of a token bucket (default: the rate's count)")
 	set.StringVar(&flags.Key, "key", "ip", "what tells callers apart, such as header:X-Api-Key")
 	set.StringVar(&flags.Listen, "listen", config.DefaultListen, "`address` to listen on")
-	set.StringVar(&flags.Store, "store", "", "`URL` of a Redis to share counts through (default: memory)")
+	set.StringVar(&flags.Store, "store", "", "`URL` of a Redis to share counts through, with ?prefix=shop: to keep apps apart (default: memory)")
 	set.StringSliceVar(&flags.TrustedProxies, "trusted-proxies", nil, "address `ranges` whose X-Forwarded-For is believed")
 	set.StringVar(&flags.Admin, "admin", "", "`address` for metrics, health checks and the dashboard")
 	set.StringVarP(&file, "config", "c", "", "policy `file`, instead of the flags above")

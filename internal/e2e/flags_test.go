@@ -80,6 +80,8 @@ func TestBadSettingsNameTheValueAndShowAGoodOne(t *testing.T) {
 		{"--listen nowhere", 2, []string{"nowhere", "127.0.0.1:8080"}},
 		{"--store postgres://db", 2, []string{"--store", "redis://"}},
 		{"--trusted-proxies 10.0.0.0/99", 2, []string{"10.0.0.0/99", "10.0.0.0/8"}},
+		{"my.yaml", 2, []string{"my.yaml", "--config weir.yaml"}},
+		{"--state-dir /dev/null/state --listen 0", 1, []string{"/dev/null/state", "--state-dir"}},
 		{"--config weir.yaml", 2, []string{"--upstream does not go with --config"}},
 		{"--listen " + taken, 1, []string{taken, "in use", "--listen", "such as 127.0.0.1:"}},
 	} {

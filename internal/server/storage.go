@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -46,7 +48,9 @@ func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr 
 		}
 	}
 	folder, err := state.Open(dir, observer.Logger)
-	if err != nil {
+	if errors.As(err, new(*fs.PathError)) {
+		return s, fmt.Errorf("%w: give --state-dir a folder that this user can write to", err)
+	} else if err != nil {
 		return s, err
 	}
 	s.adminToken, s.opened = folder.AdminToken(), append(s.opened, folder)
