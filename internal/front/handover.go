@@ -56,9 +56,11 @@ func (h *handover) serve(socket *conn) {
 // left for the standard server, or nil if it has closed the connection.
 func (s *Server) begin(socket *conn) net.Conn {
 	if s.options.TLS == nil {
-		if socket.unread = s.serveLean(socket, nil); socket.unread == nil {
+		unread := s.serveLean(socket, nil)
+		if unread == nil { // a watcher may still be reading
 			return nil
 		}
+		socket.unread = unread
 		return socket
 	}
 	secure := tls.Server(socket, s.options.TLS)
