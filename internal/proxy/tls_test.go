@@ -45,7 +45,7 @@ func TestAPostSurvivesAnHTTP2UpstreamRetiringItsConnection(t *testing.T) {
 	var retired atomic.Bool
 	serve := func(server *http.Server, c *tls.Conn, handler http.Handler) {
 		if retired.Swap(true) {
-			new(http2.Server).ServeConn(c, &http2.ServeConnOpts{BaseConfig: server, Handler: handler})
+			new(http2.Server).ServeConn(c, &http2.ServeConnOpts{BaseConfig: server, Handler: handler}) //nolint:staticcheck // nothing else serves one connection
 			return
 		}
 		_, _ = io.CopyN(io.Discard, c, int64(len(http2.ClientPreface)))
