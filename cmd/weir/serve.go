@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +39,7 @@ func serveCommand() *cobra.Command {
 			hangUp := make(chan os.Signal, 1)
 			signal.Notify(hangUp, syscall.SIGHUP)
 			signal.Ignore(syscall.SIGPIPE) // a log reader that dies must not take the site with it
+			ignoreEchoes(cmd.Context())
 			settings, err := load()
 			if err != nil {
 				return err
@@ -65,6 +68,14 @@ func serveCommand() *cobra.Command {
 	set.StringVarP(&file, "config", "c", "", "policy `file`, instead of the flags above")
 	set.StringVar(&stateDir, "state-dir", "", "`folder` for counts and credentials (default: one per listen address)")
 	return cmd
+}
+
+// ignoreEchoes keeps a stop signal from counting as the second, which would lose the last
+// counts, until a second after ctx ends. Wrappers such as timeout pass one on twice.
+func ignoreEchoes(ctx context.Context) {
+	echoes := make(chan os.Signal, 1)
+	signal.Notify(echoes, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, func() { signal.Stop(echoes) }) })
 }
 
 // policyFlags are the flags that a policy file replaces, with their fields there.

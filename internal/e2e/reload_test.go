@@ -163,6 +163,11 @@ admin: {listen: $ADMIN}
 limits: [{name: bucket, match: {path: /few}, rate: 1/day, burst: 2, algorithm: token-bucket}]`))
 	equal(t, "passes at first", passes(t, 3, s.URL+"/few"), 2)
 	goroutines := metric(t, s, "go_goroutines")
+	descriptors := func() int { // 0 where there is no /proc
+		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Cmd.Process.Pid))
+		return len(open)
+	}
+	opened := descriptors()
 	c := dial(t, s.Listen, "")
 	for i := range 500 {
 		s.AwaitLog(t, "policy reloaded", func() { s.Signal(t, syscall.SIGHUP) })
@@ -174,5 +179,7 @@ limits: [{name: bucket, match: {path: /few}, rate: 1/day, burst: 2, algorithm: t
 	if n := connections.Load(); n > 10 {
 		t.Errorf("%d connections were made to the upstream", n)
 	}
-	testenv.Eventually(t, "the goroutines to settle", func() bool { return metric(t, s, "go_goroutines") <= goroutines+5 })
+	testenv.Eventually(t, "the goroutines and descriptors to settle", func() bool {
+		return metric(t, s, "go_goroutines") <= goroutines+5 && descriptors() <= opened+10
+	})
 }

@@ -86,7 +86,11 @@ func TestAStopLetsRequestsFinish(t *testing.T) {
 	equal(t, "the health", get(t, health).status, http.StatusOK)
 	c := dial(t, s.Listen, requestFor("/"))
 	<-asked
-	s.Signal(t, syscall.SIGTERM)
+	began := time.Now()
+	s.AwaitLog(t, "stopping", func() { s.Signal(t, syscall.SIGTERM) })
+	if time.Since(began) < 200*time.Millisecond { // an echo, as from timeout; a late one would be a second signal
+		s.Signal(t, syscall.SIGTERM)
+	}
 	testenv.Eventually(t, "the listener to close", func() bool {
 		conn, err := net.Dial("tcp", s.Listen)
 		return err != nil || conn.Close() != nil
@@ -109,6 +113,18 @@ func TestAStopDoesNotWaitForEver(t *testing.T) {
 	<-asked
 	s.Stop(t)
 	contains(t, s.Output(), "shutdown_timeout")
+}
+
+func TestALaterSignalCutsAStopShort(t *testing.T) {
+	t.Parallel()
+	asked := make(chan bool)
+	s := weirbin.Serve(t, before(upstream(t, func(_ http.ResponseWriter, r *http.Request) {
+		close(asked)
+		<-r.Context().Done()
+	}), "server: {shutdown_timeout: 1h, upstream_timeout: 1h}"))
+	dial(t, s.Listen, requestFor("/"))
+	<-asked
+	testenv.Eventually(t, "the program to end", func() bool { return s.Cmd.Process.Signal(syscall.SIGTERM) != nil })
 }
 
 func TestAPolicyMustNameAListener(t *testing.T) {
