@@ -7,9 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"net"
-	"os"
 	"runtime"
-	"runtime/pprof"
 	"time"
 
 	"github.com/weir/weir"
@@ -20,22 +18,10 @@ import (
 var (
 	ctx      = context.Background()
 	accounts = flag.Int("accounts", 10_000, "accounts that attempts go round, in memory")
-	profile  = flag.String("cpuprofile", "", "write a CPU profile to this file")
 )
 
 func main() {
 	rig.Main(200*time.Millisecond, func(s *rig.Suite) error {
-		if *profile != "" {
-			file, err := os.Create(*profile)
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			if err := pprof.StartCPUProfile(file); err != nil {
-				return err
-			}
-			defer pprof.StopCPUProfile()
-		}
 		for _, part := range []func(*rig.Suite) error{inMemory, onRedis, flood} {
 			if err := part(s); err != nil {
 				return err

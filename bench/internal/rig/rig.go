@@ -38,9 +38,7 @@ func Main(each time.Duration, run func(*Suite) error) {
 	flag.DurationVar(&s.Time, "time", each, "length of each measurement")
 	flag.IntVar(&s.Rounds, "rounds", 3, "measurements of each contestant; the median is reported")
 	flag.StringVar(&s.weir, "weir", "", "a weir binary to use instead of building one")
-	if flag.Lookup("cpuprofile") == nil { // unless the suite has its own
-		flag.StringVar(&s.profile, "cpuprofile", "", "write this program's CPU profile to a file")
-	}
+	flag.StringVar(&s.profile, "cpuprofile", "", "write this program's CPU profile to a file")
 	flag.Func("only", "run only the cases that match this regular expression", func(pattern string) (err error) {
 		s.only, err = regexp.Compile(pattern)
 		return err
