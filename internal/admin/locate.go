@@ -62,7 +62,11 @@ func (c *Client) locate(settings *config.Settings) (url, dir string, err error) 
 	}
 	own, _ := state.DefaultDir(settings.MainAddress()) // with no home, a token can still be given
 	if dir = cmp.Or(c.StateDir, own); c.StateDir != "" || c.Config != "" && !strings.HasSuffix(settings.MainAddress(), ":0") {
-		return cmp.Or(url, announcedIn(dir), usual), dir, nil
+		// Whatever listens at the usual address is another server, which must get neither the token nor the command.
+		if url = cmp.Or(url, announcedIn(dir)); url == "" {
+			return "", "", fmt.Errorf("no server with an admin listener runs in %s: start weir serve with --admin %s, or with admin.listen in its policy", dir, defaultAddress)
+		}
+		return url, dir, nil
 	}
 	running := announced(own)
 	urls := slices.Sorted(maps.Keys(running))

@@ -55,4 +55,7 @@ func TestACommandFindsAServerThatFlagsStarted(t *testing.T) {
 		t.Fatal(err)
 	}
 	want(Client{}, "http://127.0.0.1:9002", first)
+	if url, _, err := (&Client{StateDir: second}).locate(config.Defaults()); err == nil || !strings.Contains(err.Error(), second) {
+		t.Errorf("a folder whose server has stopped leads to %q (%v)", url, err)
+	}
 }
