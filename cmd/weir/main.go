@@ -43,7 +43,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	for _, command := range commands {
-		root.AddCommand(command())
+		cmd := command()
+		offerValues(cmd)
+		root.AddCommand(cmd)
 	}
 	started := false
 	noteStart(root, &started)
