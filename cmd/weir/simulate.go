@@ -40,6 +40,7 @@ func simulateCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.rate, "rate", "", "the limit, such as 5/s or 100/min")
+	flags.StringVar(&f.rate, "limit", "", "the same as --rate, as serve and replay call it")
 	flags.StringVar(&f.algorithm, "algorithm", "", "sliding (the default), fixed or token-bucket")
 	flags.Int64Var(&f.burst, "burst", 0, "the size of a token bucket (default: the rate's count)")
 	flags.StringArrayVar(&f.at, "at", nil, "the requests' `times` in seconds, such as 0.8,0.84,1.02")
