@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/internal/manual"
 )
 
 const module = "github.com/weir/weir"
@@ -34,31 +36,76 @@ func main() {
 %s}
 `
 
-var (
-	goSnippet    = regexp.MustCompile("(?ms)^```go\r?\n(.*?)^```")
-	heavyPackage = regexp.MustCompile(`(?im)^.*(redis|rueidis|valkey|grpc|protobuf|yaml|prometheus).*$`)
+// aroundRedis and aroundLogin do the same for the pages of packages that may be heavy.
+const (
+	aroundRedis = `package snippet
+
+import (
+	"context"
+	"time"
+
+	"` + module + `"
+	"` + module + `/redisstore"
 )
 
+func _(ctx context.Context) (*weir.Limiter, error) {
+%s	return limiter, err
+}
+`
+	aroundLogin = `package snippet
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"` + module + `"
+	"` + module + `/login"
+)
+
+var (
+	passwordIsRight     func(name, password string) bool
+	tooMany             func(time.Duration) error
+	wrongNameOrPassword func() error
+)
+
+func _(ctx context.Context, store weir.Store, secret []byte, addr netip.Addr, name, password, cookie string) error {
+%s	_ = result.Device
+	return err
+}
+`
+)
+
+var heavyPackage = regexp.MustCompile(`(?im)^.*(redis|rueidis|valkey|grpc|protobuf|yaml|prometheus).*$`)
+
 func TestTheDocsSnippetsBuildInAnotherModuleWithoutHeavyDependencies(t *testing.T) {
+	compiled := compile(t, map[string]string{"README.md": aroundFragment, "docs/library.md": aroundFragment, "docs/middleware.md": aroundFragment})
+	if heavy := heavyPackage.FindAllString(compiled, -1); heavy != nil || !strings.Contains(compiled, module+"/httplimit") {
+		t.Errorf("a program that imports weir and httplimit compiles %s among\n%s", heavy, compiled)
+	}
+}
+
+func TestTheRedisAndLoginSnippetsBuildInAnotherModule(t *testing.T) {
+	compile(t, map[string]string{"docs/redis.md": aroundRedis, "docs/logins.md": aroundLogin})
+}
+
+// compile builds each page's Go snippets, with what goes around its fragments, and lists the packages that took.
+func compile(t *testing.T, pages map[string]string) string {
+	t.Helper()
 	root, err := os.Getwd()
 	if err != nil {
 		t.Fatal(err)
 	}
 	// With Weir's own requirements, the module needs nothing that is not downloaded already.
 	files := map[string]string{
-		"go.mod": strings.Replace(readFile(t, "go.mod"), module, "example.com/app", 1) +
+		"go.mod": strings.Replace(manual.Text(t, "go.mod"), module, "example.com/app", 1) +
 			fmt.Sprintf("\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root),
-		"go.sum": readFile(t, "go.sum"),
+		"go.sum": manual.Text(t, "go.sum"),
 	}
-	for _, page := range []string{"README.md", "docs/library.md", "docs/middleware.md"} {
-		snippets := goSnippet.FindAllStringSubmatch(readFile(t, page), -1)
-		if snippets == nil {
-			t.Errorf("%s has no Go snippet", page)
-		}
-		for i, snippet := range snippets {
-			program := snippet[1]
+	for page, around := range pages {
+		for i, program := range manual.Blocks(t, page, "go") {
 			if !strings.HasPrefix(program, "package ") {
-				program = fmt.Sprintf(aroundFragment, program)
+				program = fmt.Sprintf(around, program)
 			}
 			files[fmt.Sprintf("%s-%d/main.go", page, i+1)] = program
 		}
@@ -78,19 +125,8 @@ func TestTheDocsSnippetsBuildInAnotherModuleWithoutHeavyDependencies(t *testing.
 	list := exec.CommandContext(t.Context(), "go", "list", "-buildvcs=false", "-export", "-deps", "./...")
 	list.Dir, list.Env = app, append(os.Environ(), "GOPROXY=off", "GOWORK=off", "GOFLAGS=")
 	compiled, err := list.CombinedOutput()
-	if err != nil || !strings.Contains(string(compiled), module+"/httplimit") {
+	if err != nil {
 		t.Fatalf("%v:\n%s", err, compiled)
 	}
-	if heavy := heavyPackage.FindAll(compiled, -1); heavy != nil {
-		t.Errorf("a program that imports weir and httplimit compiles %s", heavy)
-	}
-}
-
-func readFile(t *testing.T, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
+	return string(compiled)
 }

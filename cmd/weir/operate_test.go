@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/internal/weirbin"
 )
 
@@ -41,37 +42,35 @@ func fileIn(t *testing.T, dir, name, contents string) string {
 	return path
 }
 
-// manualBlocks returns a page's code blocks in one language.
-func manualBlocks(t *testing.T, page, language string) (blocks []string) {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", "..", "docs", page))
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\r?\n(.*?)```").FindAllSubmatch(text, -1) {
-		blocks = append(blocks, string(match[1]))
-	}
-	if len(blocks) == 0 {
-		t.Fatalf("%s has no %s (%v)", page, language, err)
-	}
-	return blocks
-}
-
 func TestThePolicyAndOperationsPagesWork(t *testing.T) {
-	for _, page := range []string{"policy.md", "operations.md"} {
-		policies := manualBlocks(t, page, "yaml")
+	for _, page := range []string{"docs/policy.md", "docs/operations.md"} {
+		policies := manual.Blocks(t, page, "yaml")
 		for _, policy := range policies {
 			operate(t, 0, []string{"check", fileIn(t, t.TempDir(), "weir.yaml", policy)}, "is valid")
 		}
 		server := weirbin.Serve(t, strings.NewReplacer("127.0.0.1:8080", "$LISTEN", "127.0.0.1:8082", "$ADMIN").Replace(policies[0]))
-		for line := range strings.Lines(strings.Join(manualBlocks(t, page, "sh"), "")) {
+		for line := range strings.Lines(strings.Join(manual.Blocks(t, page, "sh"), "")) {
 			args := strings.Fields(line)[1:]
 			if last := len(args) - 1; args[last] == "weir.yaml" {
 				args[last] = server.Config
 			}
-			if page == "operations.md" {
+			if page == "docs/operations.md" {
 				args = append(args, "--state-dir", server.StateDir)
 			}
 			operate(t, 0, args)
 		}
 		operate(t, 0, []string{"status", "--state-dir", server.StateDir}, "per-address")
+	}
+}
+
+func TestTheDashboardAndEnvoyPagesPoliciesAreValid(t *testing.T) {
+	dir, envoy := t.TempDir(), manual.Blocks(t, "docs/envoy.md", "yaml")
+	if err := os.Mkdir(filepath.Join(dir, "descriptors"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	fileIn(t, dir, "descriptors/edge.yaml", envoy[1])
+	for _, policy := range append(manual.Blocks(t, "docs/dashboard.md", "yaml"), envoy[0]) {
+		operate(t, 0, []string{"check", fileIn(t, dir, "weir.yaml", policy)}, "is valid")
 	}
 }
 

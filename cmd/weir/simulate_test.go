@@ -1,10 +1,10 @@
 package main
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/internal/manual"
 )
 
 func runSimulate(t *testing.T, flags string) (output string, status int) {
@@ -72,17 +72,22 @@ func TestSimulateNamesTheMistake(t *testing.T) {
 }
 
 func TestSimulateDoesWhatTheManualShows(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/lab.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	examples := regexp.MustCompile("(?s)\\$ weir simulate (.*?)\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(string(manual), "\r", ""), -1)
-	if len(examples) == 0 {
-		t.Fatal("the manual has no examples")
-	}
-	for _, example := range examples {
-		if got, _ := runSimulate(t, example[1]); got != example[2] {
-			t.Errorf("%s prints\n%s", example[1], got)
+	for _, command := range manual.Commands(t, "docs/lab.md", "weir simulate ") {
+		if got, _ := runSimulate(t, command.Args); got != command.Output {
+			t.Errorf("%s prints\n%s", command.Args, got)
 		}
+	}
+	boundary := manual.Commands(t, "docs/algorithms.md", "weir simulate ")[0].Args
+	for algorithm, want := range map[string]int{"fixed": 10, "token-bucket": 6, "sliding": 5} {
+		if got, _ := runSimulate(t, boundary+" --json --algorithm "+algorithm); strings.Count(got, `"allowed":true`) != want {
+			t.Errorf("%s does not admit %d:\n%s", algorithm, want, got)
+		}
+	}
+}
+
+func TestSimulateTakesTheRateAsServeDoes(t *testing.T) {
+	want, _ := runSimulate(t, "--rate 1/min --at 0,1")
+	if got, status := runSimulate(t, "--limit 1/min --at 0,1"); got != want || status != 0 {
+		t.Errorf("status %d:\n%s", status, got)
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/weirbin"
 )
@@ -35,20 +35,24 @@ a mistake is an error
 	}
 }
 
+// curlTheAPI is how each call in the docs starts.
+const curlTheAPI = "curl -s http://127.0.0.1:8081"
+
+func pathAndBody(command manual.Command) (path, body string) {
+	path, body, _ = strings.Cut(command.Args, " -d ")
+	return path, strings.Trim(body, "'")
+}
+
 func TestTheManualsCommands(t *testing.T) {
 	t.Parallel()
 	curl := testenv.Program(t, "curl", "apt-get install curl")
-	page := readExample(t, "../docs/api.md")
-	policy := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(page)[1]
+	policy := manual.Blocks(t, "docs/api.md", "yaml")[0]
 	weir := weirbin.Serve(t, strings.Replace(policy, "127.0.0.1:8081", "$API", 1))
-	commands := regexp.MustCompile(`\$ curl -s http://127.0.0.1:8081(\S+) -d '(.*)'\n(.*\n)`).FindAllStringSubmatch(page, -1)
-	if len(commands) == 0 || len(commands) != strings.Count(page, "$ curl") {
-		t.Fatalf("understood %d of the page's commands", len(commands))
-	}
-	for _, command := range commands {
-		got, err := exec.Command(curl, "--noproxy", "*", "-s", "http://"+weir.API+command[1], "-d", command[2]).Output()
-		if err != nil || string(got) != command[3] {
-			t.Errorf("%sgot %s, %v", command[0], got, err)
+	for _, command := range manual.Commands(t, "docs/api.md", curlTheAPI) {
+		path, body := pathAndBody(command)
+		got, err := exec.Command(curl, "--noproxy", "*", "-s", "http://"+weir.API+path, "-d", body).Output()
+		if err != nil || string(got) != command.Output {
+			t.Errorf("%s\ngot %s, %v", command.Args, got, err)
 		}
 	}
 }

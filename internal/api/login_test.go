@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/challenge"
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/testenv"
@@ -220,21 +221,17 @@ func TestLoginsAcrossTwoInstances(t *testing.T) {
 // The page's commands, in order. A "…" in an answer is any text, and in a command it is
 // that field's value in the answer before.
 func TestTheLoginManualsCommands(t *testing.T) {
-	page := readExample(t, "../docs/logins.md")
-	in, _ := inMemory(t, regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(page)[1])
-	commands := regexp.MustCompile(`\$ curl -s http://127.0.0.1:8081(\S+) -d '(.*)'\n(.*)`).FindAllStringSubmatch(page, -1)
-	if len(commands) == 0 || len(commands) != strings.Count(page, "$ curl") {
-		t.Fatalf("understood %d of the page's commands", len(commands))
-	}
+	in, _ := inMemory(t, manual.Blocks(t, "docs/logins.md", "yaml")[0])
 	var last result
-	for _, command := range commands {
-		body := regexp.MustCompile(`"\w+":"…"`).ReplaceAllStringFunc(command[2], func(field string) string {
+	for _, command := range manual.Commands(t, "docs/logins.md", curlTheAPI) {
+		path, body := pathAndBody(command)
+		body = regexp.MustCompile(`"\w+":"…"`).ReplaceAllStringFunc(body, func(field string) string {
 			name := strings.Split(field, `"`)[1]
 			return quoted(name, last.field(name))
 		})
-		last = in.send("POST "+command[1], body)
-		if want := "^" + strings.ReplaceAll(regexp.QuoteMeta(command[3]), "…", `[^"]+`) + "$"; !regexp.MustCompile(want).MatchString(last.text) {
-			t.Errorf("%s\ngot %s", command[0], last.text)
+		last = in.send("POST "+path, body)
+		if want := "^" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(command.Output)), "…", `[^"]+`) + "$"; !regexp.MustCompile(want).MatchString(last.text) {
+			t.Errorf("%s\ngot %s", command.Args, last.text)
 		}
 	}
 }

@@ -1,15 +1,14 @@
 package config_test
 
 import (
-	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/login"
 )
 
@@ -81,15 +80,10 @@ func TestLoginMistakesNameTheCause(t *testing.T) {
 
 func TestLoginManualsExamplesLoad(t *testing.T) {
 	t.Setenv("TURNSTILE_SECRET", "hush")
-	manual, err := os.ReadFile("../../docs/login-gateway.md")
-	examples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(manual, -1)
-	if err != nil || examples == nil {
-		t.Fatalf("no examples: %v", err)
-	}
-	for _, example := range examples {
-		settings, err := config.Parse("login-gateway.md", example[1])
+	for _, example := range manual.Blocks(t, "docs/login-gateway.md", "yaml") {
+		settings, err := config.Parse("login-gateway.md", []byte(example))
 		if err != nil {
-			t.Errorf("%v in\n%s", err, example[1])
+			t.Errorf("%v in\n%s", err, example)
 		} else if settings.Logins[0].Policy != login.DefaultPolicy() {
 			t.Errorf("the manual's defaults are not the guard's: %+v", settings.Logins[0].Policy)
 		}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/observe"
 )
@@ -162,15 +163,10 @@ func FuzzFile(f *testing.F) {
 }
 
 func TestTheManualsFile(t *testing.T) {
-	page, err := os.ReadFile("../../docs/envoy.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, descriptors, _ := strings.Cut(string(page), "domain: edge\ndescriptors:\n")
-	descriptors, _, _ = strings.Cut(descriptors, "```")
+	_, descriptors, _ := strings.Cut(manual.Blocks(t, "docs/envoy.md", "yaml")[1], "domain: edge\ndescriptors:\n")
 	r := newRig(t, descriptors)
 	r.expect("ok: 99 4 500000", "remote_address=192.0.2.1", "path=/login remote_address=192.0.2.1", "user=alice +0")
-	if name := `envoy/edge/path="/login"/remote_address`; !strings.Contains(string(page), name) || r.service.binder.observer.Counts()[name].Admitted != 1 {
+	if name := `envoy/edge/path="/login"/remote_address`; !strings.Contains(manual.Text(t, "docs/envoy.md"), name) || r.service.binder.observer.Counts()[name].Admitted != 1 {
 		t.Errorf("the page and the metrics do not both name %s", name)
 	}
 }
