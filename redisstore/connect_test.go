@@ -3,7 +3,6 @@ package redisstore_test
 import (
 	"fmt"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/storetest"
 	"github.com/weir/weir/internal/testenv"
@@ -46,11 +46,7 @@ func requireFails(t *testing.T, url, want string, options ...redisstore.Option) 
 
 // documentedUser returns the manual's command that makes the user weir.
 func documentedUser(t *testing.T) []string {
-	manual, err := os.ReadFile("../docs/redis.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Fields(regexp.MustCompile(`ACL SETUSER .*`).FindString(strings.ReplaceAll(string(manual), "PASSWORD", "s3cret")))
+	return strings.Fields(regexp.MustCompile(`ACL SETUSER .*`).FindString(strings.ReplaceAll(manual.Text(t, "docs/redis.md"), "PASSWORD", "s3cret")))
 }
 
 func TestPasswordsAndUsers(t *testing.T) {

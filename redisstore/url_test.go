@@ -1,11 +1,11 @@
 package redisstore_test
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/redisstore"
 )
 
@@ -56,10 +56,9 @@ func TestURLs(t *testing.T) {
 }
 
 func TestDocumentedURLs(t *testing.T) {
-	manual, err := os.ReadFile("../docs/redis.md")
-	documented := regexp.MustCompile(`(rediss?|unix)://[\w:/][^\x60"\s]+`).FindAllString(string(manual), -1)
-	if err != nil || len(documented) < 6 {
-		t.Fatal(documented, err)
+	documented := regexp.MustCompile(`(rediss?|unix)://[\w:/][^\x60"\s]+`).FindAllString(manual.Text(t, "docs/redis.md"), -1)
+	if len(documented) < 6 {
+		t.Fatal(documented)
 	}
 	for _, url := range documented {
 		if err := redisstore.CheckURL(url); err != nil {
