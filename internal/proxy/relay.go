@@ -1,20 +1,9 @@
 package proxy
 
 import (
-	"io"
 	"maps"
 	"net/http"
-	"sync"
 )
-
-// A body is copied through a small buffer, or a large one while it comes fast enough to fill that.
-const smallSize, largeSize = 32 << 10, 256 << 10
-
-var smallBuffers, largeBuffers = buffersOf(smallSize), buffersOf(largeSize)
-
-func buffersOf(size int) *sync.Pool {
-	return &sync.Pool{New: func() any { return new(make([]byte, size)) }}
-}
 
 // relayInterim passes on a 1xx answer, apart from any headers meant for the final one.
 func relayInterim(w http.ResponseWriter, r *http.Request, status int, header http.Header) {
@@ -48,33 +37,14 @@ func relay(w http.ResponseWriter, answer *http.Response, begun bool) {
 	if !begun && answer.ContentLength < 0 {
 		flush(w)
 	}
-	copyBody(w, answer.Body)
+	if _, err := copyPieces(w, answer.Body, func() { flush(w) }); err != nil {
+		panic(http.ErrAbortHandler)
+	}
 	if len(answer.Trailer) > 0 {
 		flush(w) // a short answer would otherwise get a Content-Length, and lose its trailers
 		for name, values := range answer.Trailer {
 			delete(header, name) // a header of the same name would be sent again
 			header[http.TrailerPrefix+name] = values
-		}
-	}
-}
-
-func copyBody(w http.ResponseWriter, body io.Reader) {
-	for buffers := smallBuffers; ; {
-		buffer := buffers.Get().(*[]byte)
-		n, readErr := body.Read(*buffer)
-		_, writeErr := w.Write((*buffer)[:n])
-		if writeErr == nil { // after a failure, an HTTP/2 server may yet send what is in it
-			buffers.Put(buffer)
-		}
-		if readErr == io.EOF && writeErr == nil {
-			return
-		}
-		flush(w)
-		if readErr != nil || writeErr != nil {
-			panic(http.ErrAbortHandler)
-		}
-		if buffers = smallBuffers; n >= smallSize {
-			buffers = largeBuffers
 		}
 	}
 }

@@ -50,6 +50,11 @@ func (c *impatientConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
+// ReadFrom is how the Transport sends a counted body in plain text.
+func (c *impatientConn) ReadFrom(body io.Reader) (int64, error) {
+	return copyPieces(c, body, func() {})
+}
+
 func (c *impatientConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 // forwardStandard sends held as the body, or if that is nil, streams the request's own.
