@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/internal/manual"
 )
 
 const replayLine = `192.0.2.1 - - [01/Mar/2026:12:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "curl/8"` + "\n"
@@ -82,14 +84,9 @@ func TestReplayNamesTheMistake(t *testing.T) {
 // TestReplayManual runs the manual's example, and holds it to the output that is shown.
 func TestReplayManual(t *testing.T) {
 	t.Chdir(filepath.Join("..", ".."))
-	manual, err := os.ReadFile(filepath.Join("docs", "replay.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, example, _ := strings.Cut(strings.ReplaceAll(string(manual), "\r\n", "\n"), "$ weir replay ")
-	example, _, _ = strings.Cut(example, "```")
-	flags, want, _ := strings.Cut(example, "\n")
-	if got, status := runReplay(t, flags); got != want || status != 0 {
-		t.Errorf("status %d:\n%s", status, got)
+	for _, c := range manual.Commands(t, "docs/replay.md", "weir replay ") {
+		if got, status := runReplay(t, c.Args); got != c.Output || status != 0 {
+			t.Errorf("status %d:\n%s", status, got)
+		}
 	}
 }
