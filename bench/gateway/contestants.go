@@ -65,6 +65,7 @@ func traefik(services int, flags ...string) command {
 			certificate, &routers, &limits, r.upstream))
 		return append([]string{
 			"traefik", "--entrypoints.web.address=" + addr, "--providers.file.filename=" + file,
+			fmt.Sprint("--providers.file.watch=", r.reloading), // it would hear of every write in the folder
 			"--global.checknewversion=false", "--global.sendanonymoususage=false",
 		}, flags...)
 	}

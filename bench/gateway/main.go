@@ -36,13 +36,13 @@ type race struct {
 	*rig.Suite
 	weir, upstream string
 
-	name            string
-	refusing, http2 bool
-	path, lua       string
-	certificate     string // a file; empty for plain text
-	redis           string // an address; empty for counts in memory
-	contestants     []contestant
-	yardsticks      int // the first so many contestants
+	name                       string
+	refusing, reloading, http2 bool
+	path, lua                  string
+	certificate                string // a file; empty for plain text
+	redis                      string // an address; empty for counts in memory
+	contestants                []contestant
+	yardsticks                 int // the first so many contestants
 }
 
 // post sends a small JSON body with a browser's worth of headers.
@@ -81,7 +81,7 @@ func run(s *rig.Suite) error {
 	if !s.Wants("start") {
 		return nil
 	}
-	return race{Suite: s, weir: binary, upstream: upstream, name: "start"}.starting()
+	return race{Suite: s, weir: binary, upstream: upstream, name: "start", reloading: true}.starting()
 }
 
 func races(s *rig.Suite) []race {

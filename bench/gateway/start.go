@@ -20,7 +20,7 @@ func (r race) starting() error {
 	for _, services := range []int{3, 1000} {
 		all = append(all,
 			gateway{"Traefik", services, func(n int) command {
-				return traefik(n, "--providers.file.watch=true", "--providers.providersthrottleduration=0")
+				return traefik(n, "--providers.providersthrottleduration=0")
 			}},
 			gateway{"Weir", services, func(n int) command { return weir(n, "none", "") }})
 	}
