@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/manual"
 	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/weirbin"
 )
@@ -14,14 +15,13 @@ import (
 // Each command on the page is run, the one with --config on the page's policy.
 func TestTheManualsExamples(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/gateway.md")
-	must(t, err)
 	dir, secureAddr := t.TempDir(), testenv.FreeAddr(t)
 	secure := certify(t, filepath.Join(dir, "site.pem"))
 	must(t, os.Link(filepath.Join(dir, "site.pem"), filepath.Join(dir, "site.key")))
 	file := filepath.Join(dir, "weir.yaml")
-	text := strings.NewReplacer("http://127.0.0.1:3000", echo(t, "app"), ":8443", secureAddr, "weir.yaml", file).Replace(string(page))
-	must(t, os.WriteFile(file, []byte(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(text)[1]), 0o600))
+	here := strings.NewReplacer("http://127.0.0.1:3000", echo(t, "app"), ":8443", secureAddr, "weir.yaml", file)
+	text := here.Replace(manual.Text(t, "docs/gateway.md"))
+	must(t, os.WriteFile(file, []byte(here.Replace(manual.Blocks(t, "docs/gateway.md", "yaml")[0])), 0o600))
 
 	commands := regexp.MustCompile(`(?m)^weir serve (.*)$`).FindAllStringSubmatch(text, -1)
 	equal(t, "the number of commands", len(commands), 3)
