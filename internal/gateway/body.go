@@ -16,6 +16,8 @@ type timedBody struct {
 	request http.Request
 	control *http.ResponseController
 	err     error
+	// read counts from the first byte, since choosing the route, which sets most, can read some.
+	read, most int64
 }
 
 func (g *Gateway) timeBody(w http.ResponseWriter, r *http.Request) *timedBody {
@@ -28,9 +30,10 @@ func (g *Gateway) timeBody(w http.ResponseWriter, r *http.Request) *timedBody {
 	return body
 }
 
-// limit makes the body fail once it is longer than most.
-func (b *timedBody) limit(most int64) {
-	b.ReadCloser = http.MaxBytesReader(nil, b.ReadCloser, most)
+// limit makes the body fail once it is longer than most, and reports whether it may still fit.
+func (b *timedBody) limit(most int64) (fits bool) {
+	b.most = most
+	return max(b.request.ContentLength, b.read) <= most
 }
 
 func (b *timedBody) failed() bool { return b != nil && b.err != nil && !errors.Is(b.err, io.EOF) }
@@ -45,6 +48,9 @@ func (b *timedBody) Read(p []byte) (n int, err error) {
 	}
 	b.allowPause()
 	n, b.err = b.ReadCloser.Read(p)
+	if b.read += int64(n); b.most > 0 && b.read > b.most {
+		n, b.err = n-int(b.read-b.most), &http.MaxBytesError{Limit: b.most}
+	}
 	if b.request.ProtoMajor > 1 { // there the deadline runs on while the upstream is the slow one
 		_ = b.control.SetReadDeadline(time.Time{})
 	}

@@ -96,11 +96,8 @@ func (g *Gateway) admit(x *exchange, r *http.Request) (admitted bool) {
 		return x.refuse(rules.Problem(err))
 	}
 	x.routing = routing
-	if most := routing.Route.MaxBody; most > 0 && r.ContentLength != 0 {
-		if r.ContentLength > most {
-			return x.refuse(g.bodyProblem(&http.MaxBytesError{Limit: most}))
-		}
-		x.body.limit(most)
+	if most := routing.Route.MaxBody; most > 0 && r.ContentLength != 0 && !x.body.limit(most) {
+		return x.refuse(g.bodyProblem(&http.MaxBytesError{Limit: most}))
 	}
 	return g.decide(x, r)
 }
