@@ -45,6 +45,7 @@ type pattern struct {
 type hit struct {
 	*pattern
 	bySuffix bool // only by leaving out a .suffix
+	byBody   bool // only if the body, not yet read, names one of its methods
 }
 
 func (x *index) add(id int, m *config.Match) {
@@ -227,8 +228,12 @@ func (b *branch) gather(hits []hit, r *Request, atEnd, bySuffix bool) []hit {
 
 func appendMet(hits []hit, patterns []*pattern, r *Request, atEnd, bySuffix bool) []hit {
 	for _, p := range patterns {
-		if (atEnd || !p.Exact) && (p.Methods == nil && p.Headers == nil || p.accepts(r)) {
-			hits = append(hits, hit{p, bySuffix})
+		if !atEnd && p.Exact {
+			continue
+		}
+		byBody := p.Methods != nil && !p.acceptsMethod(r)
+		if (!byBody || r.mayHideMethod()) && (p.Headers == nil || p.findsHeaders(r, false)) {
+			hits = append(hits, hit{p, bySuffix, byBody})
 		}
 	}
 	return hits

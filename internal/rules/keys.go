@@ -121,17 +121,22 @@ func (t *Ticket) find(found []fields.Field, part config.KeyPart) (_ []fields.Fie
 	return found, nil
 }
 
+func (t *Ticket) readBody() (*fields.Body, error) {
+	if t.body == nil && t.bodyErr == nil {
+		t.body, t.bodyErr = fields.Read(t.Header, t.Body, t.engine.settings.Server.MaxInspectedBody)
+	}
+	return t.body, t.bodyErr
+}
+
 func (t *Ticket) findInBody(part config.KeyPart) ([]fields.Field, error) {
 	if t.Body == nil {
 		return nil, nil
 	}
-	if t.body == nil && t.bodyErr == nil {
-		t.body, t.bodyErr = fields.Read(t.Header, t.Body, t.engine.settings.Server.MaxInspectedBody)
+	body, err := t.readBody()
+	if err != nil {
+		return nil, err
 	}
-	if t.bodyErr != nil {
-		return nil, t.bodyErr
-	}
-	found, err := t.body.Find(part.Name)
+	found, err := body.Find(part.Name)
 	if err != nil {
 		return nil, fmt.Errorf("for %s, %w", part, err)
 	}

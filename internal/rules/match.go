@@ -23,7 +23,8 @@ func NewMatcher(match config.Match) *Matcher {
 // Wide reports whether any server might take the request for one that matches: its path is
 // read decoded, in any case, and without empty or dot segments, ;parameters or a .suffix.
 func (m *Matcher) Wide(r *Request) bool {
-	return len(m.index.find(make([]hit, 0, 4), r)) > 0 || m.index.readsPaths && r.readings().tooMixed
+	hits := m.index.find(make([]hit, 0, 4), r)
+	return slices.ContainsFunc(hits, func(h hit) bool { return !h.byBody }) || m.index.readsPaths && r.readings().tooMixed
 }
 
 // Literal reports whether every server would: the path is spelled as the match spells it,
@@ -34,25 +35,24 @@ func (m *Matcher) Literal(r *Request) bool {
 		(!m.index.readsPaths || !r.readings().dotted && !r.readings().tooMixed)
 }
 
-// takes reports whether the pattern covers a method. One for GET takes HEAD too.
-func (p *pattern) takes(method string, equal func(a, b string) bool) bool {
-	return p.Methods == nil || slices.ContainsFunc(p.Methods, func(own string) bool {
+// takes reports whether a match's methods cover a method. One for GET takes HEAD too.
+func takes(methods []string, method string, equal func(a, b string) bool) bool {
+	return methods == nil || slices.ContainsFunc(methods, func(own string) bool {
 		return equal(own, method) || own == http.MethodGet && equal(http.MethodHead, method)
 	})
 }
 
-// accepts reports whether some server would find the pattern's method and headers in a request.
-func (p *pattern) accepts(r *Request) bool {
-	taken := p.takes(r.Method, strings.EqualFold) ||
-		slices.ContainsFunc(r.overrides(), func(method fields.Field) bool { return p.takes(method.Value, strings.EqualFold) })
-	return taken && p.findsHeaders(r, false)
+// acceptsMethod reports whether some server would find the pattern's method in a request's line or headers.
+func (p *pattern) acceptsMethod(r *Request) bool {
+	return takes(p.Methods, r.Method, strings.EqualFold) ||
+		slices.ContainsFunc(r.overrides(), func(method fields.Field) bool { return takes(p.Methods, method.Value, strings.EqualFold) })
 }
 
-// acceptsLiterally reports whether every server would.
+// acceptsLiterally reports whether every server would, and its headers too.
 func (p *pattern) acceptsLiterally(r *Request) bool {
 	overridden := p.Methods != nil &&
-		slices.ContainsFunc(r.overrides(), func(method fields.Field) bool { return !p.takes(method.Value, strings.EqualFold) })
-	return !overridden && p.takes(r.Method, same) && p.findsHeaders(r, true)
+		slices.ContainsFunc(r.overrides(), func(method fields.Field) bool { return !takes(p.Methods, method.Value, strings.EqualFold) })
+	return !overridden && takes(p.Methods, r.Method, same) && p.findsHeaders(r, true)
 }
 
 func same(a, b string) bool { return a == b }
@@ -95,13 +95,14 @@ type exemptions []exemption
 
 type exemption struct {
 	match     *Matcher
+	methods   []string
 	addresses web.Ranges
 	users     map[string]bool
 }
 
 func newExemptions(list []config.Exemption) (all exemptions) {
 	for _, from := range list {
-		e := exemption{match: NewMatcher(from.Match), addresses: from.Addresses, users: map[string]bool{}}
+		e := exemption{match: NewMatcher(from.Match), methods: from.Methods, addresses: from.Addresses, users: map[string]bool{}}
 		for _, user := range from.Users {
 			e.users[user] = true
 		}
@@ -112,10 +113,13 @@ func newExemptions(list []config.Exemption) (all exemptions) {
 
 func (all exemptions) cover(r *Request) bool {
 	for i := range all {
-		e := &all[i]
-		if (e.addresses == nil || e.addresses.Contains(r.Addr)) && (len(e.users) == 0 || e.users[r.User]) && e.match.Literal(r) {
+		if all[i].covers(r) {
 			return true
 		}
 	}
 	return false
+}
+
+func (e *exemption) covers(r *Request) bool {
+	return (e.addresses == nil || e.addresses.Contains(r.Addr)) && (len(e.users) == 0 || e.users[r.User]) && e.match.Literal(r)
 }

@@ -21,7 +21,7 @@ type Request struct {
 	Header http.Header
 	Addr   netip.Addr // the client's, past any trusted proxies
 
-	// Body points at the body, which is replaced by an equal one if a key has to read it.
+	// Body points at the body, which is replaced by an equal one if a rule has to read it.
 	Body *io.ReadCloser
 	// Lacks is what this front end cannot supply. Limits that need any of it do not apply.
 	Lacks config.Needs

@@ -42,8 +42,11 @@ func (t *Ticket) Route() (Routing, error) {
 		return Routing{}, ErrNoRoute
 	}
 	routing := Routing{Route: &t.engine.settings.Routes[best.id], Index: best.id, Path: r.Path}
-	auth, agreed := t.requiredAuth()
-	if routing.Auth = auth; !agreed || !routing.confine(len(best.segments)) {
+	auth, err := t.requiredAuth()
+	if err != nil {
+		return Routing{}, err
+	}
+	if routing.Auth = auth; !routing.confine(len(best.segments)) {
 		return Routing{}, errAmbiguousPath
 	}
 	t.RouteName = t.engine.routeNames[best.id]
@@ -71,7 +74,7 @@ func (t *Ticket) bestRoute(hits []hit) (best hit) {
 	for _, h := range hits {
 		switch {
 		case h.bySuffix && t.engine.settings.Routes[h.id].StripPrefix:
-		case t.overriding != nil && !h.takes(t.Method, strings.EqualFold): // an override can ask for auth, but chooses no route
+		case h.byBody, t.overriding != nil && !takes(h.Methods, t.Method, strings.EqualFold): // an override can ask for auth, but chooses no route
 		case best.pattern == nil, best.bySuffix && !h.bySuffix:
 			best = h
 		case best.bySuffix == h.bySuffix && (h.rank > best.rank || h.rank == best.rank && h.id < best.id):
@@ -83,28 +86,39 @@ func (t *Ticket) bestRoute(hits []hit) (best hit) {
 
 // requiredAuth returns the methods that satisfy every route that some server might
 // choose: the best one that the request spells literally, and all that outrank it.
-func (t *Ticket) requiredAuth() (methods config.AuthMethods, agreed bool) {
+func (t *Ticket) requiredAuth() (methods config.AuthMethods, err error) {
 	if !t.engine.hasAuth {
-		return 0, true
+		return 0, nil
 	}
-	floor := -1
-	for _, h := range t.hits {
-		if h.rank > floor && h.isLiteral(&t.Request) {
-			floor = h.rank
-		}
+	floor, byBody := t.literalRank(func([]string) bool { return true }), t.bodyAsksForAuth()
+	if byBody {
+		floor = t.literalRank(t.bodyKeepsTo)
 	}
 	for _, h := range t.hits {
 		switch wanted := t.engine.settings.Routes[h.id].Auth; {
-		case h.rank < floor || wanted == 0:
+		case h.rank < floor || wanted == 0 || h.byBody && (!byBody || !t.bodyMayName(h.Methods)):
 		case methods == 0:
 			methods = wanted
+		case methods&wanted == 0 && byBody:
+			return 0, errAmbiguousMethod
 		case methods&wanted == 0:
-			return 0, false
+			return 0, errAmbiguousPath
 		default:
 			methods &= wanted
 		}
 	}
-	return methods, true
+	return methods, nil
+}
+
+// literalRank is that of the best route that the request spells literally, and whose methods are sure to hold.
+func (t *Ticket) literalRank(sure func(methods []string) bool) int {
+	rank := -1
+	for _, h := range t.hits {
+		if h.rank > rank && h.isLiteral(&t.Request) && sure(h.Methods) {
+			rank = h.rank
+		}
+	}
+	return rank
 }
 
 // confine strips the route's prefix of depth segments, if it is to be stripped, and

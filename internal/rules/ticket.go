@@ -33,6 +33,7 @@ type Ticket struct {
 	address string
 	body    *fields.Body
 	bodyErr error
+	hidden  hiddenMethods
 
 	hits   []hit
 	keys   []string
@@ -55,11 +56,12 @@ const inFlightWait = time.Second
 func (t *Ticket) Plan() error {
 	e := t.engine
 	t.Ops, t.Limits, t.places = t.Ops[:0], t.Limits[:0], t.places[:0]
-	if e.exempt.cover(&t.Request) {
+	exempt := e.exempt.cover(&t.Request)
+	if exempt && !t.mayHideMethod() {
 		return nil
 	}
 	t.hits = e.matches.find(t.hits[:0], &t.Request)
-	if t.path.tooMixed {
+	if t.path.tooMixed && !exempt {
 		return errAmbiguousPath
 	}
 	slices.SortFunc(t.hits, func(a, b hit) int { return a.id - b.id })
@@ -68,7 +70,10 @@ func (t *Ticket) Plan() error {
 			continue
 		}
 		l := e.limits[h.id]
-		if l.needs&t.Lacks != 0 || t.AuthFailed && l.needs&config.NeedsBody != 0 || l.exempt.cover(&t.Request) {
+		if l.needs&t.Lacks != 0 || t.AuthFailed && l.needs&config.NeedsBody != 0 {
+			continue
+		}
+		if (exempt || l.exempt.cover(&t.Request)) && !t.bodyVoidsExemptions(l) || h.byBody && !t.bodyMayName(h.Methods) {
 			continue
 		}
 		// A shadow limit refuses nothing, and a failed authentication has its own answer.
@@ -231,6 +236,6 @@ func (t *Ticket) Close() {
 	t.leavePlaces()
 	t.Request, t.Outcome, t.RouteName = Request{}, store.Outcome{}, ""
 	t.Ops, t.Limits, t.places = t.Ops[:0], t.Limits[:0], t.places[:0]
-	t.settles, t.address, t.body, t.bodyErr = false, "", nil, nil
+	t.settles, t.address, t.body, t.bodyErr, t.hidden = false, "", nil, nil, hiddenMethods{}
 	t.engine.tickets.Put(t)
 }

@@ -20,6 +20,8 @@ var (
 	ErrTooLarge   = errors.New("the body is too large to inspect")
 	ErrUnreadable = errors.New("the body cannot be read")
 	ErrNotText    = errors.New("the field does not hold plain text")
+	// ErrNoFields is the ErrUnreadable of sound JSON that is no object, such as a list.
+	ErrNoFields = unreadable("it is not a form or one JSON object")
 )
 
 // Field is one place where a name occurs.
@@ -109,6 +111,8 @@ func parse(header http.Header, data string) (*Body, error) {
 		b.form = true
 	case kind == "multipart/form-data" && params["boundary"] != "":
 		b.boundary = params["boundary"]
+	case !b.json && strings.HasSuffix(kind, "json") && isOneValue(data):
+		return nil, ErrNoFields
 	case !b.json || !isOneValue(data):
 		return nil, unreadable("it is not a form or one JSON object")
 	}
