@@ -61,6 +61,15 @@ func TestAMethodInTheBodyMeetsItsRules(t *testing.T) {
 	}
 }
 
+func TestAListInTheQueryHidesNoMethod(t *testing.T) {
+	r := newRig(t, deletePolicy)
+	for _, query := range []string{"_method[]=x&_method=DELETE", "_method=DELETE&_method[]=x"} {
+		if post := request("POST /a?" + query); r.routed(post) != "root key" || r.planned(post) == "" {
+			t.Errorf("%s: got route %q and limits %q", query, r.routed(post), r.planned(post))
+		}
+	}
+}
+
 func TestAMethodInTheBodyEscapesWhatIsOnlyForPOST(t *testing.T) {
 	r := newRig(t, deletePolicy)
 	for _, c := range [][4]string{

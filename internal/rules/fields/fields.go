@@ -144,12 +144,15 @@ func (b *Body) Find(name string) (found []Field, err error) {
 	case b.boundary != "":
 		found, err = appendMultipart(found, b.data, b.boundary, newTarget(name))
 	}
+	if err != nil {
+		return nil, err
+	}
 	for i := range found {
 		if b.latin1 {
 			found[i].Value = fromLatin1(found[i].Value)
 		}
 	}
-	return found, err
+	return found, nil
 }
 
 func fromLatin1(text string) string {

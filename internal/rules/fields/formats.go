@@ -63,7 +63,8 @@ func (t target) compare(name string) likeness {
 }
 
 // AppendQuery appends each occurrence of a field in a query string or a form's text.
-func AppendQuery(found []Field, query, name string) ([]Field, error) {
+// With ErrNotText, for a list under that name, it still returns the plain values.
+func AppendQuery(found []Field, query, name string) (_ []Field, err error) {
 	wanted := newTarget(name)
 	for pair := range strings.SplitSeq(query, "&") {
 		// Older parsers also split at semicolons, so what follows one may be a field too.
@@ -71,7 +72,7 @@ func AppendQuery(found []Field, query, name string) ([]Field, error) {
 			name, value, _ := strings.Cut(text, "=")
 			switch like := wanted.compare(unescapeForm(name)); like {
 			case indexed:
-				return nil, ErrNotText
+				err = ErrNotText
 			case alike, verbatim:
 				field := Field{Value: unescapeForm(value), Exact: like == verbatim && len(text) == len(pair)}
 				if short, _, cut := strings.Cut(value, ";"); cut {
@@ -83,7 +84,7 @@ func AppendQuery(found []Field, query, name string) ([]Field, error) {
 			_, rest, more = strings.Cut(rest, ";")
 		}
 	}
-	return found, nil
+	return found, err
 }
 
 func unescapeForm(text string) string { return Unescape(strings.ReplaceAll(text, "+", " ")) }
