@@ -35,7 +35,7 @@ func encodeStep(op *store.Op) string {
 		if rule.Monthly {
 			window = 0
 		}
-		text = appendDoubles(appendStamp(text, 'F', window, 0), window, rule.Limit)
+		text = appendDoubles(appendStamp(text, 'F', window, 0), window, rule.Limit, receipt.At)
 	default:
 		text = appendDoubles(text, rule.Window, rule.Limit, rule.Cell, receipt.At)
 	}

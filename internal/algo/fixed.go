@@ -42,3 +42,11 @@ func FixedCredit(s State, now, cost int64) State {
 	}
 	return State{s.Until, s.Used - cost}
 }
+
+// FixedRefund takes a charge off the count, unless the window that it was made in has ended.
+func FixedRefund(s State, receipt Receipt, now int64) State {
+	if receipt.At <= now {
+		return s
+	}
+	return FixedCredit(s, now, receipt.Cost)
+}

@@ -195,7 +195,7 @@ func (s *step) giveBack() {
 	case op.Verb == store.Credit:
 		s.state = algo.FixedCredit(s.state, s.now, op.Cost)
 	default:
-		s.state = algo.FixedCredit(s.state, s.now, op.Receipt.Cost)
+		s.state = algo.FixedRefund(s.state, op.Receipt, s.now)
 	}
 	if rule.Kind == algo.Sliding {
 		s.state = s.log.State(rule, s.now)

@@ -25,6 +25,7 @@ type charge struct {
 	at       int64
 	joinedAt int64    // sliding: the time of the latest hit in its cell
 	endsAt   int64    // fixed: the end of its window
+	madeFor  int64    // fixed: endsAt when it was made, after which it cannot be refunded
 	fullAt   *big.Rat // bucket: when it will have refilled
 }
 
@@ -120,6 +121,7 @@ func (m *model) spend(cost, now int64) *charge {
 	switch m.rule.Kind {
 	case algo.Fixed:
 		c.endsAt = m.windowEnd(now)
+		c.madeFor = c.endsAt
 	case algo.Bucket:
 		m.debt.Add(&m.debt, whole(cost))
 		c.fullAt = new(big.Rat).Quo(&m.debt, m.refill(whole(1)))
@@ -141,7 +143,7 @@ func (m *model) spend(cost, now int64) *charge {
 func (m *model) refund(c *charge, now int64) {
 	i := slices.Index(m.charges, c)
 	switch {
-	case i < 0, m.rule.Kind == algo.Sliding && c.at+m.rule.Window <= now:
+	case i < 0, m.rule.Kind == algo.Sliding && c.at+m.rule.Window <= now, m.rule.Kind == algo.Fixed && c.madeFor <= now:
 		return
 	case m.rule.Kind == algo.Bucket:
 		if owed := m.refill(new(big.Rat).Sub(c.fullAt, whole(now))); owed.Sign() > 0 {

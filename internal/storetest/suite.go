@@ -21,6 +21,7 @@ func Run(t *testing.T, open Opener) {
 		"the three around a window's edge":  aroundAnEdge,
 		"a bucket refills in fractions":     bucketFractions,
 		"a lowered limit":                   loweredLimit,
+		"a receipt ends with its window":    receiptOfAnEndedWindow,
 		"calendar months":                   calendarMonths,
 		"a new algorithm starts afresh":     newAlgorithm,
 		"records":                           records,
@@ -116,6 +117,16 @@ func loweredLimit(w *World) {
 		w.Passes(before, "k", 9-second)
 	}
 	w.Refused(w.Bind("a", "sliding", "5/min"), "k", 56*time.Second) // the sixth-oldest hit was at 5 s
+}
+
+// Lives are short stamps, so one can come round again.
+func receiptOfAnEndedWindow(w *World) {
+	limit := w.Bind("a", "fixed", "2/min")
+	stale := w.Passes(limit, "k", 1)
+	w.At(60)
+	stale.Receipt.Life = w.Passes(limit, "k", 1).Receipt.Life
+	w.Refund(stale)
+	w.Remaining(limit, "k", 1)
 }
 
 func calendarMonths(w *World) {

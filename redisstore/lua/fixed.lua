@@ -4,7 +4,10 @@ local LIMIT, WINDOW_END = 9, 10
 ---@param text string
 ---@return Step
 local function fixed(text)
-  local verb, cost, receiptLife, stamp, window, limit = unpackBytes('<xBdIc17dd', text)
+  local verb, cost, receiptLife, stamp, window, limit, receiptEnds = unpackBytes('<xBdIc17ddd', text)
+  if verb == REFUND and receiptEnds <= now then
+    cost = 0
+  end
 
   local windowEnd = now - now % window + window
   if window == 0 then
