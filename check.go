@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 )
 
 // Check is a question for one limiter: a key and a cost. The limiters of checks that

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/manual"
+	"github.com/weir/weir/internal/testutil/docstest"
 )
 
 const module = "github.com/weir/weir"
@@ -98,12 +98,12 @@ func compile(t *testing.T, pages map[string]string) string {
 	}
 	// With Weir's own requirements, the module needs nothing that is not downloaded already.
 	files := map[string]string{
-		"go.mod": strings.Replace(manual.Text(t, "go.mod"), module, "example.com/app", 1) +
+		"go.mod": strings.Replace(docstest.Text(t, "go.mod"), module, "example.com/app", 1) +
 			fmt.Sprintf("\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root),
-		"go.sum": manual.Text(t, "go.sum"),
+		"go.sum": docstest.Text(t, "go.sum"),
 	}
 	for page, around := range pages {
-		for i, program := range manual.Blocks(t, page, "go") {
+		for i, program := range docstest.Blocks(t, page, "go") {
 			if !strings.HasPrefix(program, "package ") {
 				program = fmt.Sprintf(around, program)
 			}

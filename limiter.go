@@ -6,8 +6,8 @@ import (
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/bridge"
-	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 )
 
 // Limiter applies one policy to each key separately. It is safe for concurrent use,

@@ -3,8 +3,8 @@ package weir
 import (
 	"time"
 
-	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 )
 
 // Store is where counts live: the result of [NewMemoryStore] or of redisstore.Open.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/web"
 )
 
 type handler struct {
@@ -20,7 +20,7 @@ type handler struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var quota web.Quota
+	var quota httpreply.Quota
 	client := h.clientOf(r)
 	if h.exempts(r, client.addr) || h.admit(w, r, &client, &quota) {
 		quota.Serve(h.next, w, r)
@@ -39,7 +39,7 @@ func (s *settings) exempts(r *http.Request, client netip.Addr) bool {
 var batches = sync.Pool{New: func() any { return new([]store.Op) }}
 
 // admit either answers r, or reports that it may go on and fills in its quota.
-func (s *settings) admit(w http.ResponseWriter, r *http.Request, client *client, quota *web.Quota) bool {
+func (s *settings) admit(w http.ResponseWriter, r *http.Request, client *client, quota *httpreply.Quota) bool {
 	batch := batches.Get().(*[]store.Op)
 	defer batches.Put(batch)
 	outcome, err := s.decide(r, client, batch)
@@ -53,7 +53,7 @@ func (s *settings) admit(w http.ResponseWriter, r *http.Request, client *client,
 		s.fail(w, r, err)
 		return false
 	case outcome.Admitted:
-		*quota = web.NewQuota(ops, outcome.Now, s.families)
+		*quota = httpreply.NewQuota(ops, outcome.Now, s.families)
 	default:
 		s.refuse(w, r, ops, outcome)
 		return false
@@ -100,7 +100,7 @@ func (s *settings) refusal(ops []store.Op, outcome store.Outcome) (refusal Refus
 }
 
 func (s *settings) refuse(w http.ResponseWriter, r *http.Request, ops []store.Op, outcome store.Outcome) {
-	quota, problem := web.NewQuota(ops, outcome.Now, s.families), web.Refusal(ops)
+	quota, problem := httpreply.NewQuota(ops, outcome.Now, s.families), httpreply.Refusal(ops)
 	problem.Quota, problem.SiteHasCORS = &quota, true
 	if s.onRefusal == nil {
 		problem.Write(w, r)
@@ -114,10 +114,10 @@ func (s *settings) fail(w http.ResponseWriter, r *http.Request, err error) {
 	case s.onError != nil:
 		s.onError(w, r, err)
 	case errors.Is(err, ErrAmbiguousKey):
-		web.Error(w, r, http.StatusBadRequest, "The request has two different values for a header that it is counted by.")
+		httpreply.Error(w, r, http.StatusBadRequest, "The request has two different values for a header that it is counted by.")
 	default:
 		s.logError(r, err)
-		problem := web.Failure(err)
+		problem := httpreply.Failure(err)
 		problem.SiteHasCORS = true
 		problem.Write(w, r)
 	}

@@ -18,8 +18,10 @@ import (
 	"net/netip"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/clientip/forwarded"
+	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/web"
 )
 
 // Middleware counts each request against limiter, under key. Handlers that it wraps
@@ -35,7 +37,7 @@ func Middleware(limiter *weir.Limiter, key Key, options ...Option) func(http.Han
 	s.log().Error("the rate limit is set up wrongly, so every request will get 500", "error", s.err)
 	return func(http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			web.Error(w, r, http.StatusInternalServerError, "The rate limit is set up wrongly. The server's log says how.")
+			httpreply.Error(w, r, http.StatusInternalServerError, "The rate limit is set up wrongly. The server's log says how.")
 		})
 	}
 }
@@ -71,14 +73,14 @@ type settings struct {
 	err    error
 	limits []limit
 
-	proxyOptions web.ProxyOptions
-	proxies      *web.Proxies
+	proxyOptions forwarded.ProxyOptions
+	proxies      *forwarded.Proxies
 	ipv6Prefix   int
 
-	exemptRanges web.Ranges
+	exemptRanges clientip.Ranges
 	exempt       []func(*http.Request) bool
 	cost         func(*http.Request) int
-	families     web.Families
+	families     httpreply.Families
 
 	shadow    bool
 	onShadow  func(*http.Request, Refusal)
@@ -89,7 +91,7 @@ type settings struct {
 }
 
 func configure(options []Option) *settings {
-	s := &settings{proxyOptions: web.ProxyOptions{Setting: "httplimit.TrustProxies"}}
+	s := &settings{proxyOptions: forwarded.ProxyOptions{Setting: "httplimit.TrustProxies"}}
 	for _, option := range options {
 		if option != nil {
 			option(s)
@@ -101,7 +103,7 @@ func configure(options []Option) *settings {
 	if len(s.limits) > store.MaxOps {
 		s.failf("%d limits in one middleware: the most is %d", len(s.limits), store.MaxOps)
 	}
-	s.proxies = web.NewProxies(s.proxyOptions)
+	s.proxies = forwarded.NewProxies(s.proxyOptions)
 	return s
 }
 

@@ -8,7 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/weir/weir/internal/web"
+	"github.com/weir/weir/internal/clientip/forwarded"
+	"github.com/weir/weir/internal/store/storekey"
 )
 
 // Key says whose allowance a request spends. A request that lacks the key, such as
@@ -88,7 +89,7 @@ type client struct {
 }
 
 func (s *settings) clientOf(r *http.Request) client {
-	peer := web.Peer(r)
+	peer := forwarded.Peer(r)
 	c := client{addr: s.proxies.ClientOf(peer, r.Header)}
 	if port := strings.IndexByte(r.RemoteAddr, ':'); c.addr == peer && peer.Is4() && port >= len("1.1.1.1") && r.RemoteAddr[0] != '[' {
 		c.key = r.RemoteAddr[:port] // an IPv4 address has only one spelling
@@ -111,11 +112,11 @@ func (k *Key) of(r *http.Request, c *client, ipv6Prefix int) (string, error) {
 		}
 		switch {
 		case value != "":
-			key = web.AppendKey(key, part.kind, value)
+			key = storekey.AppendKey(key, part.kind, value)
 		case len(k.parts) > 1:
-			key = web.AppendAddressKey(key, c.addr, ipv6Prefix)
+			key = storekey.AppendAddressKey(key, c.addr, ipv6Prefix)
 		default:
-			key = web.AppendGroup(key, c.addr, ipv6Prefix)
+			key = storekey.AppendGroup(key, c.addr, ipv6Prefix)
 		}
 	}
 	return string(key), nil

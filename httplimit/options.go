@@ -6,7 +6,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/bridge"
-	"github.com/weir/weir/internal/web"
+	"github.com/weir/weir/internal/clientip"
 )
 
 // Option is a setting for [Middleware].
@@ -74,9 +74,9 @@ func ExemptNetworks(networks ...string) Option {
 	return func(s *settings) { s.addRanges(&s.exemptRanges, "ExemptNetworks", networks) }
 }
 
-func (s *settings) addRanges(to *web.Ranges, option string, networks []string) {
+func (s *settings) addRanges(to *clientip.Ranges, option string, networks []string) {
 	for _, text := range networks {
-		network, err := web.ParseRange(text)
+		network, err := clientip.ParseRange(text)
 		if err != nil {
 			s.failf("%s: %w", option, err)
 		}

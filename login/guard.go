@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 )
 
 // Errors that callers tell apart with errors.Is. A store's own, such as

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
-	"github.com/weir/weir/internal/web"
+	"github.com/weir/weir/internal/clientip"
 )
 
 // version is the first byte of every record and token.
@@ -148,8 +148,8 @@ func (g *Guard) identify(r *Request) (keys, wallet, error) {
 	if r.Challenge != "" {
 		*(*digest)(k[challengeAt:]) = g.keyring.sum(forSolved, nil, r.Challenge)
 	}
-	putAddress(k[networkAt:], web.Group(r.Address, 64).Addr())
-	putAddress(k[sourceAt:], web.Group(r.Address, 48).Addr())
+	putAddress(k[networkAt:], clientip.Group(r.Address, 64).Addr())
+	putAddress(k[sourceAt:], clientip.Group(r.Address, 48).Addr())
 	// An id is never secret, only unique.
 	binary.LittleEndian.PutUint64(k[idAt:], mathrand.Uint64())
 	binary.LittleEndian.PutUint64(k[idAt+8:], mathrand.Uint64())

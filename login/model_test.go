@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/login"
 	"github.com/weir/weir/weirtest"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/login"
 	"github.com/weir/weir/weirtest"
 )

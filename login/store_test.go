@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/memory"
-	"github.com/weir/weir/internal/redistest"
-	"github.com/weir/weir/internal/state"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
+	"github.com/weir/weir/internal/store/statedir"
+	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/login"
 	"github.com/weir/weir/redisstore"
 	"github.com/weir/weir/weirtest"
@@ -235,7 +235,7 @@ func TestParallelAttemptsOnACluster(t *testing.T) {
 func TestARestartForgetsNothing(t *testing.T) {
 	dir := t.TempDir()
 	run := func(do func(*world)) {
-		folder, err := state.Open(dir, slog.New(slog.DiscardHandler))
+		folder, err := statedir.Open(dir, slog.New(slog.DiscardHandler))
 		if err != nil {
 			t.Fatal(err)
 		}

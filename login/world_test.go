@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/storeclock"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/testutil/redistest"
+	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/login"
 	"github.com/weir/weir/redisstore"
 	"github.com/weir/weir/weirtest"

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/algo"
-	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/storetest"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/store/storetest"
+	"github.com/weir/weir/internal/testutil/redistest"
+	"github.com/weir/weir/internal/testutil/testenv"
 )
 
 // The parts share one cluster, which is slow to start. The last two damage it.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/weir/weir/internal/manual"
-	"github.com/weir/weir/internal/redistest"
-	"github.com/weir/weir/internal/storetest"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/store/storetest"
+	"github.com/weir/weir/internal/testutil/docstest"
+	"github.com/weir/weir/internal/testutil/redistest"
+	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/redisstore"
 )
 
@@ -46,7 +46,7 @@ func requireFails(t *testing.T, url, want string, options ...redisstore.Option) 
 
 // documentedUser returns the manual's command that makes the user weir.
 func documentedUser(t *testing.T) []string {
-	return strings.Fields(regexp.MustCompile(`ACL SETUSER .*`).FindString(strings.ReplaceAll(manual.Text(t, "docs/redis.md"), "PASSWORD", "s3cret")))
+	return strings.Fields(regexp.MustCompile(`ACL SETUSER .*`).FindString(strings.ReplaceAll(docstest.Text(t, "docs/redis.md"), "PASSWORD", "s3cret")))
 }
 
 func TestPasswordsAndUsers(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/testutil/redistest"
+	"github.com/weir/weir/internal/testutil/testenv"
 )
 
 func TestFreeze(t *testing.T) {

@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/memory"
-	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
+	"github.com/weir/weir/internal/store/storetest"
 	"github.com/weir/weir/internal/storeclock"
-	"github.com/weir/weir/internal/storetest"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/testutil/redistest"
+	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/redisstore"
 	"github.com/weir/weir/weirtest"
 )

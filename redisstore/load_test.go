@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/redisstore"
 )
 

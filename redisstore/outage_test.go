@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/algo"
-	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/storetest"
+	"github.com/weir/weir/internal/store/storetest"
+	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/redisstore"
 )
 

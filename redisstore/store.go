@@ -22,8 +22,8 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/weir/weir/internal/algo"
-	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/storeclock"
 )
 

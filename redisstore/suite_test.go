@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/storetest"
 	"github.com/weir/weir/internal/storeclock"
-	"github.com/weir/weir/internal/storetest"
+	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/redisstore"
 	"github.com/weir/weir/weirtest"
 )

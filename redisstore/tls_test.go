@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/redistest"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/testutil/redistest"
+	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/redisstore"
 )
 

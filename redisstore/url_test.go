@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/manual"
+	"github.com/weir/weir/internal/testutil/docstest"
 	"github.com/weir/weir/redisstore"
 )
 
@@ -56,7 +56,7 @@ func TestURLs(t *testing.T) {
 }
 
 func TestDocumentedURLs(t *testing.T) {
-	documented := regexp.MustCompile(`(rediss?|unix)://[\w:/][^\x60"\s]+`).FindAllString(manual.Text(t, "docs/redis.md"), -1)
+	documented := regexp.MustCompile(`(rediss?|unix)://[\w:/][^\x60"\s]+`).FindAllString(docstest.Text(t, "docs/redis.md"), -1)
 	if len(documented) < 6 {
 		t.Fatal(documented)
 	}

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/bench/internal/rig"
-	"github.com/weir/weir/internal/dashboard"
+	"github.com/weir/weir/internal/server/admin/dashboard"
 )
 
 const (

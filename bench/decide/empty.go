@@ -10,8 +10,8 @@ import (
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 
-	"github.com/weir/weir/internal/envoy"
 	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/server/envoy"
 )
 
 type emptyService struct{}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/bench/internal/rig"
-	"github.com/weir/weir/internal/memory"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/login"
 )
 

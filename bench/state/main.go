@@ -15,7 +15,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/bench/internal/rig"
-	"github.com/weir/weir/internal/state"
+	"github.com/weir/weir/internal/store/statedir"
 )
 
 type contents struct{ limits, keys, hits int }
@@ -36,7 +36,7 @@ func main() {
 }
 
 func measure(name, dir string, c contents) error {
-	folder, err := state.Open(dir, slog.Default())
+	folder, err := statedir.Open(dir, slog.Default())
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func measure(name, dir string, c contents) error {
 	}
 
 	start := time.Now()
-	if folder, err = state.Open(dir, slog.Default()); err != nil {
+	if folder, err = statedir.Open(dir, slog.Default()); err != nil {
 		return err
 	}
 	load := time.Since(start)
@@ -66,7 +66,7 @@ func measure(name, dir string, c contents) error {
 	return nil
 }
 
-func fill(folder *state.Folder, c contents) error {
+func fill(folder *statedir.Folder, c contents) error {
 	for name := range c.limits {
 		limiter, err := weir.New(strconv.Itoa(name), weir.SlidingWindow(1000, time.Hour), weir.WithStore(folder.Store()))
 		if err != nil {

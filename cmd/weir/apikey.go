@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/policy/auth"
+	"github.com/weir/weir/internal/policy/config"
 )
 
 func init() { commands = append(commands, apiKeyCommand) }

@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/envoy"
+	"github.com/weir/weir/internal/policy/auth"
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/server/envoy"
 )
 
 func init() { commands = append(commands, checkCommand) }

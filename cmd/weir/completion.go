@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/lab"
+	"github.com/weir/weir/internal/tools/lab"
 )
 
 // offerValues makes shells complete the flags that take one of a few words, in place of a file's name.

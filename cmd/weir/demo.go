@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/demo"
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/tools/demo"
 )
 
 func init() { commands = append(commands, demoCommand) }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/lab"
+	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/tools/lab"
 )
 
 func init() { commands = append(commands, labCommand) }

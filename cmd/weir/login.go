@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/logingate"
-	"github.com/weir/weir/internal/logingate/operator"
+	"github.com/weir/weir/internal/logins/gate"
+	"github.com/weir/weir/internal/logins/operator"
+	"github.com/weir/weir/internal/policy/config"
 )
 
 func init() { commands = append(commands, loginCommand) }
@@ -96,7 +96,7 @@ tries a wrong password, an invented name, the right password, and a wrong one wh
 signed in, straight at the app. The gateway need not be running.`,
 		Example: "  weir login verify alice --config weir.yaml",
 	}
-	var v logingate.Verification
+	var v gate.Verification
 	readArgs := accountArgs(cmd)
 	file := cmd.Flags().StringP("config", "c", "weir.yaml", "the policy `file`")
 	cmd.Flags().BoolVar(&v.JSON, "send-json", false, "send the credentials as JSON, not as a form")
@@ -120,7 +120,7 @@ signed in, straight at the app. The gateway need not be running.`,
 		if err != nil {
 			return err
 		}
-		if sound, err := logingate.PrintTrials(cmd.OutOrStdout(), trials); err != nil || sound {
+		if sound, err := gate.PrintTrials(cmd.OutOrStdout(), trials); err != nil || sound {
 			return err
 		}
 		return fmt.Errorf("login %q does not tell them apart", v.Login.Name)

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/manual"
-	"github.com/weir/weir/internal/weirbin"
+	"github.com/weir/weir/internal/testutil/binarytest"
+	"github.com/weir/weir/internal/testutil/docstest"
 )
 
 // operate runs a command, and checks its status and that it prints each of want.
@@ -44,12 +44,12 @@ func fileIn(t *testing.T, dir, name, contents string) string {
 
 func TestThePolicyAndOperationsPagesWork(t *testing.T) {
 	for _, page := range []string{"docs/policy.md", "docs/operations.md"} {
-		policies := manual.Blocks(t, page, "yaml")
+		policies := docstest.Blocks(t, page, "yaml")
 		for _, policy := range policies {
 			operate(t, 0, []string{"check", fileIn(t, t.TempDir(), "weir.yaml", policy)}, "is valid")
 		}
-		server := weirbin.Serve(t, strings.NewReplacer("127.0.0.1:8080", "$LISTEN", "127.0.0.1:8082", "$ADMIN").Replace(policies[0]))
-		for line := range strings.Lines(strings.Join(manual.Blocks(t, page, "sh"), "")) {
+		server := binarytest.Serve(t, strings.NewReplacer("127.0.0.1:8080", "$LISTEN", "127.0.0.1:8082", "$ADMIN").Replace(policies[0]))
+		for line := range strings.Lines(strings.Join(docstest.Blocks(t, page, "sh"), "")) {
 			args := strings.Fields(line)[1:]
 			if last := len(args) - 1; args[last] == "weir.yaml" {
 				args[last] = server.Config
@@ -64,12 +64,12 @@ func TestThePolicyAndOperationsPagesWork(t *testing.T) {
 }
 
 func TestTheDashboardAndEnvoyPagesPoliciesAreValid(t *testing.T) {
-	dir, envoy := t.TempDir(), manual.Blocks(t, "docs/envoy.md", "yaml")
+	dir, envoy := t.TempDir(), docstest.Blocks(t, "docs/envoy.md", "yaml")
 	if err := os.Mkdir(filepath.Join(dir, "descriptors"), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	fileIn(t, dir, "descriptors/edge.yaml", envoy[1])
-	for _, policy := range append(manual.Blocks(t, "docs/dashboard.md", "yaml"), envoy[0]) {
+	for _, policy := range append(docstest.Blocks(t, "docs/dashboard.md", "yaml"), envoy[0]) {
 		operate(t, 0, []string{"check", fileIn(t, dir, "weir.yaml", policy)}, "is valid")
 	}
 }
@@ -115,7 +115,7 @@ func TestAKeyIsMadeUsedLookedUpAndReset(t *testing.T) {
 	defer upstream.Close()
 	secure := httptest.NewTLSServer(nil)
 	secure.Close()
-	server := weirbin.Serve(t, entry+`
+	server := binarytest.Serve(t, entry+`
 listen: $LISTEN
 admin: {listen: $ADMIN, tls: `+ownCertificate(t, secure)+`}
 log: {access: true}

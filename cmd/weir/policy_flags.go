@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/policy/config"
 )
 
 // checkPolicyFlags finds the mistakes that only the presence of a flag shows.

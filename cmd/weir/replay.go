@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/replay"
-	"github.com/weir/weir/internal/replay/accesslog"
-	"github.com/weir/weir/internal/replay/render"
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/tools/replay"
+	"github.com/weir/weir/internal/tools/replay/accesslog"
+	"github.com/weir/weir/internal/tools/replay/render"
 )
 
 func init() { commands = append(commands, replayCommand) }

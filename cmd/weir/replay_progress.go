@@ -9,7 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/weir/weir/internal/replay"
+	"github.com/weir/weir/internal/tools/replay"
 )
 
 func isTerminal(stream any) bool {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/manual"
+	"github.com/weir/weir/internal/testutil/docstest"
 )
 
 const replayLine = `192.0.2.1 - - [01/Mar/2026:12:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "curl/8"` + "\n"
@@ -84,7 +84,7 @@ func TestReplayNamesTheMistake(t *testing.T) {
 // TestReplayManual runs the manual's example, and holds it to the output that is shown.
 func TestReplayManual(t *testing.T) {
 	t.Chdir(filepath.Join("..", ".."))
-	for _, c := range manual.Commands(t, "docs/replay.md", "weir replay ") {
+	for _, c := range docstest.Commands(t, "docs/replay.md", "weir replay ") {
 		if got, status := runReplay(t, c.Args); got != c.Output || status != 0 {
 			t.Errorf("status %d:\n%s", status, got)
 		}

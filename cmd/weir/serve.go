@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/server"
 )
 

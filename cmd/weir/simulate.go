@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/algo"
-	"github.com/weir/weir/internal/lab"
+	"github.com/weir/weir/internal/tools/lab"
 )
 
 func init() { commands = append(commands, simulateCommand) }

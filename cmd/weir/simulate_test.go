@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/manual"
+	"github.com/weir/weir/internal/testutil/docstest"
 )
 
 func runSimulate(t *testing.T, flags string) (output string, status int) {
@@ -72,12 +72,12 @@ func TestSimulateNamesTheMistake(t *testing.T) {
 }
 
 func TestSimulateDoesWhatTheManualShows(t *testing.T) {
-	for _, command := range manual.Commands(t, "docs/lab.md", "weir simulate ") {
+	for _, command := range docstest.Commands(t, "docs/lab.md", "weir simulate ") {
 		if got, _ := runSimulate(t, command.Args); got != command.Output {
 			t.Errorf("%s prints\n%s", command.Args, got)
 		}
 	}
-	boundary := manual.Commands(t, "docs/algorithms.md", "weir simulate ")[0].Args
+	boundary := docstest.Commands(t, "docs/algorithms.md", "weir simulate ")[0].Args
 	for algorithm, want := range map[string]int{"fixed": 10, "token-bucket": 6, "sliding": 5} {
 		if got, _ := runSimulate(t, boundary+" --json --algorithm "+algorithm); strings.Count(got, `"allowed":true`) != want {
 			t.Errorf("%s does not admit %d:\n%s", algorithm, want, got)

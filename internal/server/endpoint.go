@@ -7,12 +7,12 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/weir/weir/internal/admin"
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/front"
-	"github.com/weir/weir/internal/logingate/guards"
-	"github.com/weir/weir/internal/logingate/operator"
-	"github.com/weir/weir/internal/rules"
+	"github.com/weir/weir/internal/logins/operator"
+	"github.com/weir/weir/internal/logins/registry"
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/server/admin"
+	"github.com/weir/weir/internal/server/httpserver"
 )
 
 // endpoint is one of the listeners that settings can name.
@@ -53,29 +53,29 @@ func allEndpoints(addr *Addresses) []*endpoint {
 }
 
 func (s *Server) gatewayService() service {
-	return s.overHTTP(gatewayIn, front.Options{Lean: true, Streams: true}, func(p *policy) http.Handler { return p.gateway })
+	return s.overHTTP(gatewayIn, httpserver.Options{Lean: true, Streams: true}, func(p *policy) http.Handler { return p.gateway })
 }
 
 func (s *Server) apiService() service {
-	return s.overHTTP(apiIn, front.Options{Lean: true}, func(p *policy) http.Handler { return p.api })
+	return s.overHTTP(apiIn, httpserver.Options{Lean: true}, func(p *policy) http.Handler { return p.api })
 }
 
 func (s *Server) adminService() service {
 	handler := admin.New(admin.Options{
 		Token: s.AdminToken, Engine: func() *rules.Engine { return s.policy.Load().engine },
 		Observer: s.observer, Version: s.options.Version, Draining: s.draining.Load,
-		Logins: operator.Handler(func() *guards.Set { return s.policy.Load().guards }),
+		Logins: operator.Handler(func() *registry.Set { return s.policy.Load().guards }),
 	})
-	return s.overHTTP(adminIn, front.Options{}, func(*policy) http.Handler { return handler })
+	return s.overHTTP(adminIn, httpserver.Options{}, func(*policy) http.Handler { return handler })
 }
 
 // overHTTP serves each request by the handler of the policy then in force.
-func (s *Server) overHTTP(in listenerIn, options front.Options, handler func(*policy) http.Handler) service {
+func (s *Server) overHTTP(in listenerIn, options httpserver.Options, handler func(*policy) http.Handler) service {
 	settings := s.policy.Load().settings
 	options.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler(s.policy.Load()).ServeHTTP(w, r) })
 	options.TLS, options.Bounds, options.Warn = s.liveTLS(in, settings, "h2", "http/1.1"), settings.Server, s.observer.Warn
 	options.MaxConnections = func() int64 { return s.policy.Load().settings.Server.MaxConnections }
-	return front.New(options)
+	return httpserver.New(options)
 }
 
 func (s *Server) listen(settings *config.Settings) (err error) {

@@ -7,15 +7,15 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/weir/weir/internal/api"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/envoy"
-	"github.com/weir/weir/internal/gateway"
-	"github.com/weir/weir/internal/logingate"
-	"github.com/weir/weir/internal/logingate/guards"
-	"github.com/weir/weir/internal/rules"
-	"github.com/weir/weir/internal/web"
+	"github.com/weir/weir/internal/clientip/forwarded"
+	"github.com/weir/weir/internal/logins/gate"
+	"github.com/weir/weir/internal/logins/registry"
+	"github.com/weir/weir/internal/policy/auth"
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/server/api"
+	"github.com/weir/weir/internal/server/envoy"
+	"github.com/weir/weir/internal/server/gateway"
 )
 
 // policy is everything that a reload replaces. It holds no counts, and a request
@@ -24,7 +24,7 @@ type policy struct {
 	settings *config.Settings
 	engine   *rules.Engine
 	auth     *auth.Authenticator
-	guards   *guards.Set
+	guards   *registry.Set
 	gateway  *gateway.Gateway // nil without its listener
 	api      http.Handler     // likewise
 }
@@ -47,26 +47,26 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 			return err
 		}
 	}
-	p.guards, err = guards.New(ctx, settings, guards.Options{Store: s.storage.store, Secret: s.storage.secret, Observer: s.observer, Previous: old.guards})
+	p.guards, err = registry.New(ctx, settings, registry.Options{Store: s.storage.store, Secret: s.storage.secret, Observer: s.observer, Previous: old.guards})
 	if err != nil {
 		return err
 	}
-	var gate *logingate.Gate
+	var logins *gate.Gate
 	if settings.Gateway.Listen != "" {
 		if err := refuseLoop(settings.Routes, s.Addr.Gateway); err != nil {
 			return err
 		}
-		if gate, err = logingate.New(p.guards, settings); err != nil {
+		if logins, err = gate.New(p.guards, settings); err != nil {
 			return err
 		}
 	}
 	if p.engine, err = rules.New(settings, s.storage.store, rules.Options{Previous: old.engine, Meter: s.observer.Meter}); err != nil {
 		return err
 	}
-	proxies := web.NewProxies(web.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader, Logger: logger})
+	proxies := forwarded.NewProxies(forwarded.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader, Logger: logger})
 	if settings.Gateway.Listen != "" {
 		p.gateway = gateway.New(gateway.Options{
-			Engine: p.engine, Proxies: proxies, Auth: p.auth, Logins: gate, Observer: s.observer, Previous: old.gateway,
+			Engine: p.engine, Proxies: proxies, Auth: p.auth, Logins: logins, Observer: s.observer, Previous: old.gateway,
 		})
 	}
 	if settings.API.Listen != "" {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/policy/config"
 )
 
 // lookEvery is how often the policy's files are looked at. Looking, unlike the

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/envoy"
-	"github.com/weir/weir/internal/observe"
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/server/envoy"
+	"github.com/weir/weir/internal/server/telemetry"
 )
 
 // Options are what a server needs besides its settings.
@@ -37,7 +37,7 @@ type Server struct {
 	Addr Addresses
 
 	options  Options
-	observer *observe.Observer
+	observer *telemetry.Observer
 	storage  *storage
 	policy   atomic.Pointer[policy]
 	envoy    *envoy.Service // nil without its listener
@@ -50,7 +50,7 @@ type Server struct {
 
 // Start opens the listeners that the settings name, and serves them until ctx ends.
 func Start(ctx context.Context, settings *config.Settings, options Options) (*Server, error) {
-	s := &Server{options: options, observer: observe.New(options.Log, settings.Log), stopped: make(chan struct{})}
+	s := &Server{options: options, observer: telemetry.New(options.Log, settings.Log), stopped: make(chan struct{})}
 	files := watchFiles(settings)
 	if err := s.open(ctx, settings); err != nil {
 		for _, e := range s.endpoints {

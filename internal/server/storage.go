@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/admin"
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/observe"
-	"github.com/weir/weir/internal/state"
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/server/admin"
+	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/statedir"
 	"github.com/weir/weir/redisstore"
 )
 
@@ -28,7 +28,7 @@ type storage struct {
 }
 
 // openStorage leaves the disk alone if Redis holds the counts and no admin token has to be made.
-func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr string, observer *observe.Observer) (s *storage, err error) {
+func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr string, observer *telemetry.Observer) (s *storage, err error) {
 	s = &storage{}
 	if settings.Secret != "" {
 		s.secret = []byte(settings.Secret)
@@ -47,7 +47,7 @@ func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr 
 			return s, err
 		}
 	}
-	folder, err := state.Open(dir, observer.Logger)
+	folder, err := statedir.Open(dir, observer.Logger)
 	if errors.As(err, new(*fs.PathError)) {
 		return s, fmt.Errorf("%w: give --state-dir a folder that this user can write to", err)
 	} else if err != nil {
@@ -64,8 +64,8 @@ func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr 
 	observer.Logger.Info("using the state folder", "dir", dir)
 	if !shared {
 		s.store = folder.Store()
-		observer.WatchStore(func() observe.StoreHealth {
-			return observe.StoreHealth{Kind: "memory", Up: true, Tables: folder.Store().Stats()}
+		observer.WatchStore(func() telemetry.StoreHealth {
+			return telemetry.StoreHealth{Kind: "memory", Up: true, Tables: folder.Store().Stats()}
 		})
 		if settings.Secret == "" {
 			s.secret = folder.Secret()
@@ -77,7 +77,7 @@ func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr 
 // defaultDir names the folder after the address. Port 0 is another address at each
 // start, so there a server gets a folder of its own, which goes when it stops.
 func (s *storage) defaultDir(addr string) (string, error) {
-	dir, err := state.DefaultDir(addr)
+	dir, err := statedir.DefaultDir(addr)
 	if err == nil && strings.HasSuffix(addr, ":0") {
 		dir += "-" + rand.Text()
 		s.opened = append(s.opened, temporary(dir))
@@ -90,7 +90,7 @@ type temporary string
 
 func (dir temporary) Close() error { return os.RemoveAll(string(dir)) }
 
-func (s *storage) openRedis(ctx context.Context, settings config.Store, observer *observe.Observer) error {
+func (s *storage) openRedis(ctx context.Context, settings config.Store, observer *telemetry.Observer) error {
 	outage, err := redisstore.ParseOutage(settings.Outage)
 	if err != nil {
 		return err
@@ -104,9 +104,9 @@ func (s *storage) openRedis(ctx context.Context, settings config.Store, observer
 		return err
 	}
 	s.store, s.opened = redis, append(s.opened, redis)
-	observer.WatchStore(func() observe.StoreHealth {
+	observer.WatchStore(func() telemetry.StoreHealth {
 		h := redis.Health()
-		health := observe.StoreHealth{
+		health := telemetry.StoreHealth{
 			Kind: "redis", Up: h.Up, Address: h.Address, Outage: settings.Outage, Since: h.Since, Outages: h.Outages, Degraded: h.Degraded,
 		}
 		if !h.Up && h.Err != nil {

@@ -1,0 +1,172 @@
+package challenge_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/logins/challenge"
+	"github.com/weir/weir/weirtest"
+)
+
+var (
+	start  = time.Unix(1_800_000_000, 0)
+	client = netip.MustParseAddr("192.0.2.1")
+	easy   = challenge.Settings{Work: 1000}
+)
+
+func challenger(t testing.TB, settings challenge.Settings, secret, login string, clock *weirtest.Clock) *challenge.Challenger {
+	t.Helper()
+	c, err := challenge.New(settings, []byte(secret), login, clock.Now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func solved(t testing.TB, c *challenge.Challenger, account string) string {
+	t.Helper()
+	issued, err := c.Issue(account)
+	if err != nil {
+		t.Fatal(err)
+	}
+	answer, err := challenge.Solve(issued)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answer
+}
+
+func edited(t *testing.T, answer string, edit func(payload map[string]any)) string {
+	t.Helper()
+	text, _ := base64.StdEncoding.DecodeString(answer)
+	var payload map[string]any
+	if err := json.Unmarshal(text, &payload); err != nil {
+		t.Fatal(err)
+	}
+	edit(payload)
+	text, _ = json.Marshal(payload)
+	return base64.StdEncoding.EncodeToString(text)
+}
+
+func TestAnswerIsForOneAccountAndFiveMinutes(t *testing.T) {
+	clock := weirtest.NewClock(start)
+	c := challenger(t, easy, "secret", "app", clock)
+	answer := solved(t, c, "alice")
+	accepts := func(c *challenge.Challenger, account string) bool {
+		_, err := c.Verify(t.Context(), account, answer, client)
+		return err == nil
+	}
+	if accepts(c, "Alice") || accepts(challenger(t, easy, "other", "app", clock), "alice") || accepts(challenger(t, easy, "secret", "other", clock), "alice") {
+		t.Error("the answer passed for another account, secret or login")
+	}
+	clock.Advance(challenge.Life - time.Second)
+	if !accepts(challenger(t, easy, "secret", "app", clock), "alice") {
+		t.Error("a second instance refused the answer a second before its end")
+	}
+	clock.Advance(time.Second)
+	if accepts(c, "alice") {
+		t.Error("the answer passed after its end")
+	}
+}
+
+func TestEditedAnswersFailOrKeepTheirID(t *testing.T) {
+	c := challenger(t, easy, "secret", "app", weirtest.NewClock(start))
+	answer := solved(t, c, "alice")
+	proof, err := c.Verify(t.Context(), "alice", answer, client)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, edit := range map[string]func(map[string]any){
+		"number":    func(p map[string]any) { p["number"] = p["number"].(float64) + 1 },
+		"expiry":    func(p map[string]any) { p["salt"] = strings.Replace(p["salt"].(string), "expires=18", "expires=19", 1) },
+		"algorithm": func(p map[string]any) { p["algorithm"] = "SHA-1" },
+		"signature": func(p map[string]any) { delete(p, "signature") },
+	} {
+		if _, err := c.Verify(t.Context(), "alice", edited(t, answer, edit), client); !errors.Is(err, challenge.ErrRejected) {
+			t.Errorf("with a changed %s: %v, want ErrRejected", name, err)
+		}
+	}
+	respelt := edited(t, answer, func(p map[string]any) {
+		p["took"], p["salt"] = 12, strings.TrimSuffix(p["salt"].(string), "&")
+	})
+	if again, err := c.Verify(t.Context(), "alice", respelt, client); err != nil || again != proof {
+		t.Errorf("another spelling gave %v, %v; want %v", again, err, proof)
+	}
+}
+
+func TestHardestPuzzleFitsOneBlock(t *testing.T) {
+	issued, err := challenger(t, challenge.Settings{Work: 100_000_000}, "secret", "app", weirtest.NewClock(start)).Issue("alice")
+	if err != nil || len(issued.Altcha.Salt)+len("100000000") > 55 {
+		t.Fatalf("salt %q, %v: the browser's solver hashes at most 55 bytes", issued.Altcha.Salt, err)
+	}
+}
+
+func TestHostedProvidersAgainstAStandIn(t *testing.T) {
+	for _, test := range []struct {
+		provider, verdict string
+		status            int
+		want              error
+	}{
+		{"turnstile", `{"success":true}`, 200, nil},
+		{"hcaptcha", `{"success":true,"score":0.1}`, 200, nil}, // its score is a risk
+		{"recaptcha", `{"success":true,"score":0.9}`, 200, nil},
+		{"recaptcha", `{"success":true,"score":0.1}`, 200, challenge.ErrRejected},
+		{"turnstile", `{"success":false,"error-codes":["timeout-or-duplicate"]}`, 400, challenge.ErrRejected},
+		{"turnstile", `{"success":false,"error-codes":["invalid-input-secret"]}`, 400, challenge.ErrUnavailable},
+		{"hcaptcha", `{"success":true}`, 503, challenge.ErrUnavailable},
+		{"hcaptcha", `{}`, 200, challenge.ErrUnavailable},
+		{"recaptcha", `<html>`, 200, challenge.ErrUnavailable},
+	} {
+		forms := make(chan url.Values, 1)
+		standIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_ = r.ParseForm()
+			forms <- r.PostForm
+			w.WriteHeader(test.status)
+			_, _ = io.WriteString(w, test.verdict)
+		}))
+		settings := challenge.Settings{Provider: test.provider, SiteKey: "site", Secret: "hush", VerifyURL: standIn.URL}
+		proof, err := challenger(t, settings, "secret", "app", weirtest.NewClock(start)).Verify(t.Context(), "alice", "token", client)
+		standIn.Close()
+		if !errors.Is(err, test.want) || (err == nil) != (proof.ID != "") {
+			t.Errorf("%s saying %d %s: %v, %v; want %v", test.provider, test.status, test.verdict, proof, err, test.want)
+		}
+		if form := (<-forms).Encode(); form != "remoteip=192.0.2.1&response=token&secret=hush&sitekey=site" {
+			t.Errorf("%s was sent %s", test.provider, form)
+		}
+	}
+}
+
+func TestBadSettingsNameTheCause(t *testing.T) {
+	for want, settings := range map[string]challenge.Settings{
+		`unknown provider "captcha"`: {Provider: "captcha"},
+		"need a hosted provider":     {Secret: "hush"},
+		"work 5":                     {Work: 5},
+		"needs a site_key":           {Provider: "turnstile", Secret: "hush"},
+		"work is a setting":          {Provider: "turnstile", SiteKey: "site", Secret: "hush", Work: 5000},
+		`verify_url "example"`:       {Provider: "hcaptcha", SiteKey: "site", Secret: "hush", VerifyURL: "example"},
+	} {
+		if err := settings.Validate(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+			t.Errorf("got %v, want %q and no secret", err, want)
+		}
+	}
+}
+
+func FuzzVerify(f *testing.F) {
+	c := challenger(f, easy, "secret", "app", weirtest.NewClock(start))
+	f.Add(solved(f, c, "bob"))
+	f.Add(base64.StdEncoding.EncodeToString([]byte(`{"algorithm":"SHA-256","salt":"?expires=x"}`)))
+	f.Fuzz(func(t *testing.T, answer string) {
+		if _, err := c.Verify(t.Context(), "alice", answer, client); !errors.Is(err, challenge.ErrRejected) {
+			t.Fatalf("%q, which nobody solved for alice, gave %v", answer, err)
+		}
+	})
+}

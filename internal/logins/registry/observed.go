@@ -1,0 +1,77 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weir/weir/login"
+)
+
+type metrics struct{ attempts, outcomes, attacks *prometheus.CounterVec }
+
+func newMetrics(registry prometheus.Registerer) *metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"login"}, labels...))
+		registry.MustRegister(vector)
+		return vector
+	}
+	return &metrics{
+		counter("weir_login_attempts_total", "Login attempts. With shadow, the verdict was not enforced.", "lane", "verdict", "shadow"),
+		counter("weir_login_outcomes_total", "What became of the login attempts that were allowed.", "outcome"),
+		counter("weir_login_attacks_total", "Times that an account was found to be under attack."),
+	}
+}
+
+// Begin is login.Guard.Begin.
+func (e *Entry) Begin(ctx context.Context, r login.Request) (*login.Attempt, error) {
+	return e.observe(ctx, r, e.Guard.Begin)
+}
+
+// BeginCode is login.Guard.BeginCode.
+func (e *Entry) BeginCode(ctx context.Context, r login.Request) (*login.Attempt, error) {
+	return e.observe(ctx, r, e.Guard.BeginCode)
+}
+
+func (e *Entry) observe(ctx context.Context, r login.Request, begin func(context.Context, login.Request) (*login.Attempt, error)) (*login.Attempt, error) {
+	a, err := begin(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	name, verdict, shadow := e.Settings.Name, cmp.Or(a.Shadowed, a.Verdict), a.Shadowed != ""
+	e.set.metrics.attempts.WithLabelValues(name, string(a.Lane), string(verdict), strconv.FormatBool(shadow)).Inc()
+	if verdict != login.Allow {
+		// The name stays out of this line: people type their passwords into the wrong field.
+		e.set.Observer.Refused("login "+name, a.RetryAfter, "verdict", verdict, "reason", a.Reason, "lane", a.Lane, "client", r.Address, "shadow", shadow)
+		e.set.Observer.Guessed(name, e.Guard.Fold(r.Account), true)
+	}
+	return a, nil
+}
+
+// Finish is login.Attempt.Finish.
+func (e *Entry) Finish(ctx context.Context, a *login.Attempt, outcome login.Outcome) (login.Result, error) {
+	result, err := a.Finish(ctx, outcome)
+	if err != nil {
+		return result, err
+	}
+	name := e.Settings.Name
+	e.set.metrics.outcomes.WithLabelValues(name, string(outcome)).Inc()
+	switch {
+	case outcome == login.Failure || outcome == login.Unclear:
+		e.set.Observer.Guessed(name, e.Guard.Fold(a.Account()), false)
+	case outcome == login.Success && a.AskSecondFactor:
+		e.set.Observer.Warn("a stranger logged in after repeated failures: ask for a second factor", "login", name, "account", forLog(a.Account()))
+	}
+	return result, nil
+}
+
+// noteAttack is not thinned: the guard calls it once an hour for an account at most.
+func (s *Set) noteAttack(attack login.Attack) {
+	s.metrics.attacks.WithLabelValues(attack.Login).Inc()
+	s.Observer.Logger.Warn("account under attack", "login", attack.Login, "account", forLog(attack.Account), "failures", attack.Failures, "code", attack.Code)
+}
+
+func forLog(account string) string { return fmt.Sprintf("%.100s", account) }

@@ -1,0 +1,204 @@
+// Package config turns weir.yaml, or a few flags, into validated Settings.
+package config
+
+import (
+	"log/slog"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/store"
+)
+
+// DefaultListen is where the gateway listens when flags describe it.
+const DefaultListen = "127.0.0.1:8080"
+
+// Settings is a whole policy, with defaults filled in and paths made absolute.
+// Nothing changes it once it is loaded.
+type Settings struct {
+	File string // empty when flags made the settings
+	// Files lists File and the files read with it. A change in any calls for a reload.
+	Files []string
+
+	Gateway Listener
+	API     Listener // JSON decisions and forward-auth
+	Admin   Listener // with no Token, the state folder's token applies
+	Envoy   Envoy
+
+	Store  Store
+	Secret string // empty means the state folder's
+
+	TrustedProxies []netip.Prefix
+	ClientHeader   string // in canonical form
+	IPv6Prefix     int
+
+	Headers httpreply.Families
+	Server  Server
+	Log     Log
+	Auth    Auth
+
+	Routes []Route
+	Limits []Limit
+	Exempt []Exemption // from every limit
+	Logins []Login
+}
+
+// Store says where counts live.
+type Store struct {
+	URL       string // empty for memory
+	Outage    string // local, allow or deny
+	Timeout   time.Duration
+	Prefix    string // of keys in Redis; empty for the store's default
+	MemoryCap int64  // bytes, for each limit that names none
+}
+
+// Server bounds what one client can hold.
+type Server struct {
+	MaxHeaderSize    int64
+	MaxInspectedBody int64 // the most that is read to find a field
+	MaxConnections   int64
+	HeaderTimeout    time.Duration // to read a request's headers
+	ReadTimeout      time.Duration // the longest pause within a request's body
+	IdleTimeout      time.Duration // between requests on one connection
+	UpstreamTimeout  time.Duration // for routes that name no timeout
+	ShutdownTimeout  time.Duration
+}
+
+// Log says what is logged, and how.
+type Log struct {
+	JSON     bool
+	Level    slog.Level
+	Refusals bool
+	Access   bool
+}
+
+// Defaults returns the settings of a file that says nothing.
+func Defaults() *Settings {
+	return &Settings{
+		Store:        Store{Outage: "local", Timeout: 250 * time.Millisecond, MemoryCap: store.DefaultMaxBytes},
+		ClientHeader: "X-Forwarded-For",
+		IPv6Prefix:   clientip.DefaultIPv6Prefix,
+		Log:          Log{Refusals: true},
+		Auth:         Auth{APIKeyHeader: "X-Api-Key", UserHeader: "X-Weir-User", TierHeader: "X-Weir-Tier"},
+		Server: Server{
+			MaxHeaderSize:    32 << 10,
+			MaxInspectedBody: 1 << 20,
+			MaxConnections:   10_000,
+			HeaderTimeout:    10 * time.Second,
+			ReadTimeout:      time.Minute,
+			IdleTimeout:      2 * time.Minute,
+			UpstreamTimeout:  time.Minute,
+			ShutdownTimeout:  20 * time.Second,
+		},
+	}
+}
+
+// fields lists the top level. Those that depend on others are left in later.
+func (s *Settings) fields(later *sections) fields {
+	return fields{
+		"listen":          keep(&later.listen),
+		"tls":             keep(&later.tls),
+		"api":             s.readAPI,
+		"admin":           s.readAdmin,
+		"envoy":           s.Envoy.read,
+		"store":           s.Store.read,
+		"secret":          secret(&s.Secret, minSecretLength),
+		"trusted_proxies": listOf(&s.TrustedProxies, clientip.ParseRange),
+		"client_header":   parsed(&s.ClientHeader, parseHeaderName),
+		"ipv6_prefix":     number(&s.IPv6Prefix, 16, 128),
+		"headers":         s.readHeaders,
+		"server":          s.Server.read,
+		"log":             s.Log.read,
+		"auth":            s.Auth.read,
+		"exempt":          func(n node) { s.Exempt = readExemptions(n) },
+		"routes":          keep(&later.routes),
+		"limits":          keep(&later.limits),
+		"logins":          keep(&later.logins),
+	}
+}
+
+type sections struct{ listen, tls, routes, limits, logins node }
+
+func (s *Settings) read(root node) {
+	var later sections
+	root.fields(s.fields(&later))
+	s.readGateway(later.listen, later.tls)
+	s.readRoutes(later.routes)
+	s.readLimits(later.limits)
+	s.readLogins(later.logins)
+	if later.listen.present() && later.routes.empty() {
+		later.listen.fail("the gateway has no routes", `add routes: [{path: /, upstream: "http://127.0.0.1:3000"}]`)
+	}
+	s.checkListeners(root)
+}
+
+func (s *Settings) readOnlyLimits(root node) {
+	var later sections
+	known := s.fields(&later)
+	for name := range known {
+		if !slices.Contains([]string{"limits", "exempt", "trusted_proxies", "client_header", "ipv6_prefix"}, name) {
+			known[name] = func(node) {}
+		}
+	}
+	root.fields(known)
+	s.readLimits(later.limits)
+}
+
+func (s *Settings) readOnlyAdmin(root node) {
+	onlyAddress := func(l *Listener) func(node) {
+		return func(n node) { n.some(fields{"listen": l.readAddress}) }
+	}
+	root.some(fields{
+		"listen": s.Gateway.readAddress,
+		"api":    onlyAddress(&s.API),
+		"envoy":  onlyAddress(&s.Envoy.Listener),
+		"admin":  s.readAdmin,
+	})
+}
+
+func (s *Store) read(n node) {
+	if !n.isMap() {
+		parsed(&s.URL, parseStore)(n)
+		return
+	}
+	n.fields(fields{
+		"url":        parsed(&s.URL, parseStore),
+		"outage":     oneOf(&s.Outage, "local", "allow", "deny"),
+		"timeout":    span(&s.Timeout),
+		"prefix":     text(&s.Prefix),
+		"memory_cap": size(&s.MemoryCap, store.MinMaxBytes),
+	})
+}
+
+func (s *Settings) readHeaders(n node) {
+	standard, legacy := true, true
+	n.fields(fields{"ratelimit": boolean(&standard), "x_ratelimit": boolean(&legacy)})
+	s.Headers = httpreply.Families{NoRateLimit: !standard, NoXRateLimit: !legacy}
+}
+
+func (s *Server) read(n node) {
+	n.fields(fields{
+		"max_header_size":    size(&s.MaxHeaderSize, 1<<10),
+		"max_inspected_body": size(&s.MaxInspectedBody, 64),
+		"max_connections":    number(&s.MaxConnections, 1, 10_000_000),
+		"header_timeout":     span(&s.HeaderTimeout),
+		"read_timeout":       span(&s.ReadTimeout),
+		"idle_timeout":       span(&s.IdleTimeout),
+		"upstream_timeout":   span(&s.UpstreamTimeout),
+		"shutdown_timeout":   span(&s.ShutdownTimeout),
+	})
+}
+
+func (l *Log) read(n node) {
+	format, level := "text", "info"
+	n.fields(fields{
+		"format":   oneOf(&format, "text", "json"),
+		"level":    oneOf(&level, "debug", "info", "warn", "error"),
+		"refusals": boolean(&l.Refusals),
+		"access":   boolean(&l.Access),
+	})
+	l.JSON = format == "json"
+	_ = l.Level.UnmarshalText([]byte(level)) // every choice is one of slog's names
+}

@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/testutil/binarytest"
+	"github.com/weir/weir/internal/testutil/testenv"
+)
+
+func TestSizesAreBounded(t *testing.T) {
+	t.Parallel()
+	s := binarytest.Serve(t, `
+listen: $LISTEN
+routes: [{upstream: "`+echo(t, "app")+`", max_body: 10}]`)
+	equal(t, "a 30 KiB header's status", get(t, s.URL, "X: "+strings.Repeat("x", 30<<10)).status, 200)
+	equal(t, "a 33 KiB header's status", get(t, s.URL, "X: "+strings.Repeat("x", 33<<10)).status, 431)
+	equal(t, "a body that just fits", send(t, "POST", s.URL, "0123456789").seen(t).Body, "0123456789")
+	for _, body := range []string{
+		"Content-Length: 999999999\r\n\r\n", "Expect: 100-continue\r\nContent-Length: 11\r\n\r\n",
+		"Transfer-Encoding: chunked\r\n\r\nb\r\n0123456789a\r\n0\r\n\r\n",
+	} {
+		a := dial(t, s.Listen, "POST / HTTP/1.1\r\nHost: site\r\n"+body).answer()
+		equal(t, "a larger body's status", a.status, 413)
+		contains(t, a.body, "10 bytes")
+	}
+}
+
+// endless starts an upstream that reads any body, and answers /endless until it is cut off.
+func endless(t *testing.T) (url string, gaveUp chan bool) {
+	gaveUp = make(chan bool)
+	return upstream(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		for block := make([]byte, 64<<10); r.URL.Path == "/endless"; {
+			if _, err := w.Write(block); err != nil {
+				close(gaveUp)
+				return
+			}
+		}
+	}), gaveUp
+}
+
+func TestASlowClientIsCutOff(t *testing.T) {
+	t.Parallel()
+	app, gaveUp := endless(t)
+	s := binarytest.Serve(t, before(app, `
+api: {listen: $API}
+server: {header_timeout: 2s, read_timeout: 500ms, idle_timeout: 500ms}
+limits: [{name: join, match: {path: /join}, key: "field:email", rate: 3/hour}]`))
+	idle := dial(t, s.Listen, requestFor("/"))
+	dial(t, s.Listen, requestFor("/endless"))
+	caller := dial(t, s.API, "POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{")
+	var late []wire
+	for _, text := range []string{
+		"GET / HTTP/1.1\r\nHost: si",
+		"POST / HTTP/1.1\r\nHost: site\r\nContent-Length: 9\r\n\r\nhalf",
+		"POST / HTTP/1.1\r\nHost: site\r\nContent-Length: 99999\r\n\r\nhalf",
+		"POST /join HTTP/1.1\r\nHost: site\r\nContent-Length: 9\r\n\r\nhalf",
+	} {
+		late = append(late, dial(t, s.Listen, text))
+	}
+	for _, c := range late {
+		equal(t, "a late request's status", c.answer().status, http.StatusRequestTimeout)
+	}
+	equal(t, "the class of a late call's status", caller.answer().status/100, 4)
+	equal(t, "the status before idling", idle.answer().status, 200)
+	for _, c := range append(late, idle) {
+		_, err := c.in.ReadByte()
+		equal(t, "the next read's error", err, io.EOF)
+	}
+	<-gaveUp
+}
+
+func TestConnectionsAreCapped(t *testing.T) {
+	t.Parallel()
+	s := binarytest.Serve(t, before(echo(t, "app"), "server: {max_connections: 2}"))
+	var held []wire
+	hold := func() bool {
+		c := dial(t, s.Listen, requestFor("/"))
+		passed := c.answer().status == http.StatusOK
+		if passed {
+			held = append(held, c)
+		} else {
+			c.Close()
+		}
+		return passed
+	}
+	testenv.Eventually(t, "two connections", func() bool { return hold() && len(held) == 2 })
+	s.AwaitLog(t, "server.max_connections", func() { equal(t, "a third is served", hold(), false) })
+	a := dial(t, s.Listen, requestFor("/")).answer()
+	equal(t, "the refusal", [2]any{a.status, a.header.Get("Retry-After")}, [2]any{503, "1"})
+	contains(t, a.body, "open connections")
+	held[0].Close()
+	testenv.Eventually(t, "room for another", hold)
+}

@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/server/proxy"
+)
+
+// exchange is one request on its way through, and the writer of its answer. Whoever
+// answers calls WriteHeader, which settles the limits and adds their headers.
+type exchange struct {
+	http.ResponseWriter
+	gateway *Gateway
+	request *http.Request
+	body    *timedBody // nil if there is none
+	peer    netip.Addr
+	start   time.Duration
+
+	ticket  *rules.Ticket
+	routing rules.Routing // zero if no route matches
+	decided bool
+	isLogin bool // its answer must not say how many tries are left
+	quota   httpreply.Quota
+
+	status  int
+	written int64
+}
+
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+
+func (x *exchange) WriteHeader(status int) {
+	if x.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
+		x.status = status
+		// A client that hangs up gets nothing back: the upstream may have done the work.
+		if x.decided && status != proxy.StatusClientLeft {
+			x.settle()
+		}
+	}
+	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *exchange) settle() {
+	header := x.Header()
+	if err := x.ticket.Settle(x.request.Context(), x.status, header); err != nil {
+		x.gateway.observer.Warn("a request's final cost was not recorded", "error", err)
+	}
+	if !x.isLogin {
+		x.quota = x.ticket.Quota()
+		x.quota.AddTo(header, x.request)
+	}
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	if x.status == 0 {
+		x.WriteHeader(http.StatusOK)
+	}
+	if x.request.ProtoMajor > 1 {
+		defer x.boundStall()()
+	}
+	n, err := x.ResponseWriter.Write(p)
+	x.written += int64(n)
+	return n, err
+}
+
+func (x *exchange) FlushError() error {
+	if x.request.ProtoMajor > 1 {
+		defer x.boundStall()()
+	}
+	return http.NewResponseController(x.ResponseWriter).Flush()
+}
+
+// boundStall limits the wait for an HTTP/2 client that stops reading one stream while
+// its connection stays healthy. For HTTP/1, the connection does that.
+func (x *exchange) boundStall() (lift func()) {
+	// The server's own deadline would cost two messages to its goroutine for each write.
+	reset := make(chan struct{})
+	timer := time.AfterFunc(x.gateway.settings.Server.ReadTimeout, func() {
+		defer close(reset)
+		_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Unix(1, 0)) // the write reports a broken stream
+	})
+	return func() {
+		if !timer.Stop() {
+			<-reset // the writer must not be used after the handler has returned
+		}
+	}
+}
+
+func (x *exchange) finish() {
+	x.gateway.observer.Served(x.ticket, x.status, x.written, x.start)
+	x.ticket.Close()
+}

@@ -1,0 +1,151 @@
+// Package statedir is the folder in which a server keeps its counts, its secret and its
+// admin token, so that a restart forgets nothing.
+package statedir
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/weir/weir/internal/store/memory"
+)
+
+// saveEvery leaves a save three seconds, so that a kill loses at most five.
+const saveEvery = 2 * time.Second
+
+// Folder is an open state folder. One process holds it at a time.
+type Folder struct {
+	dir    string
+	logger *slog.Logger
+	lock   *flock.Flock
+
+	secret, adminToken string
+	store              *memory.Store
+	counts, durable    snapshot
+
+	stop   context.CancelFunc
+	saving sync.WaitGroup
+}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9.]`)
+
+// DefaultDir returns the folder for a listen address, under the user's state directory.
+func DefaultDir(listenAddr string) (string, error) {
+	base, err := userStateDir()
+	if err != nil {
+		return "", fmt.Errorf("no place for the state folder (%w): name one with --state-dir", err)
+	}
+	return filepath.Join(base, "weir", unsafeInName.ReplaceAllString(listenAddr, "_")), nil
+}
+
+func userStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+		return os.UserConfigDir()
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
+// Open makes or reads a folder, and saves its store until Close. A damaged file is set
+// aside and named in the log. A file from a newer release is an error.
+func Open(dir string, logger *slog.Logger) (*Folder, error) {
+	f := &Folder{dir: dir, logger: logger, lock: flock.New(filepath.Join(dir, "lock"))}
+	if err := f.open(); err != nil {
+		return nil, errors.Join(fmt.Errorf("state folder %s: %w", dir, err), f.lock.Unlock())
+	}
+	var running context.Context
+	running, f.stop = context.WithCancel(context.Background())
+	f.saving.Go(func() { f.saveRegularly(running) })
+	return f, nil
+}
+
+func (f *Folder) open() error {
+	if err := makePrivate(f.dir); err != nil {
+		return err
+	}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errors.New("another weir is using it: stop that one, or name another folder with --state-dir")
+	}
+	var err error
+	if f.secret, err = f.credential(secretFile); err != nil {
+		return err
+	}
+	if f.adminToken, err = f.credential(adminTokenFile); err != nil {
+		return err
+	}
+	seed := sha256.Sum256([]byte("weir memory store\x00" + f.secret))
+	f.store = memory.New(memory.Options{Logger: f.logger, Seed: binary.LittleEndian.Uint64(seed[:]), Sync: f.durable.save})
+	f.counts.place(f, "counts", false)
+	f.durable.place(f, "durable", true)
+	return errors.Join(f.counts.load(), f.durable.load())
+}
+
+// makePrivate leaves alone the mode of a folder that was made for other things, such as
+// a home directory. The files are the owner's only in any case.
+func makePrivate(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil || len(entries) > 0 {
+		return err
+	}
+	if err := os.Chmod(dir, 0o700); !errors.Is(err, fs.ErrPermission) { // a mounted volume may belong to root
+		return err
+	}
+	return nil
+}
+
+// Store returns the memory store, with what it held at the last save.
+func (f *Folder) Store() *memory.Store { return f.store }
+
+// Secret returns the folder's secret, made at its first use.
+func (f *Folder) Secret() []byte { return []byte(f.secret) }
+
+// AdminToken returns the folder's admin token, made at its first use.
+func (f *Folder) AdminToken() string { return f.adminToken }
+
+// Close saves the store for the last time, and lets go of the folder.
+func (f *Folder) Close() error {
+	f.stop()
+	f.saving.Wait()
+	return errors.Join(f.durable.close(), f.counts.close(), f.lock.Unlock())
+}
+
+func (f *Folder) saveRegularly(running context.Context) {
+	ticker := time.NewTicker(saveEvery)
+	defer ticker.Stop()
+	failing := false
+	for {
+		select {
+		case <-running.Done():
+			return
+		case <-ticker.C:
+		}
+		err := errors.Join(f.durable.save(), f.counts.save())
+		switch {
+		case err != nil && !failing:
+			f.logger.Error("the counts cannot be saved, so a restart would forget them; still trying", "error", err)
+		case err == nil && failing:
+			f.logger.Info("the counts are being saved again")
+		}
+		failing = err != nil
+	}
+}

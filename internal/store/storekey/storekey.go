@@ -1,0 +1,116 @@
+// Package storekey spells the keys that callers are counted under. The spellings are a stored format.
+package storekey
+
+import (
+	"encoding/binary"
+	"iter"
+	"math/bits"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/clientip"
+)
+
+// A key is one or more parts, "kind:value", joined by '|'. A backslash goes before
+// each '|' or backslash in a value, so different lists of parts never give one key.
+
+// AppendKey adds a part to key, which may be empty. The kind is the program's own
+// word, such as "user" or "header", and the value may be anything.
+func AppendKey(key []byte, kind, value string) []byte {
+	key = appendKind(key, kind)
+	for {
+		special := strings.IndexAny(value, `|\`)
+		if special < 0 {
+			return append(key, value...)
+		}
+		key = append(append(key, value[:special]...), '\\', value[special])
+		value = value[special+1:]
+	}
+}
+
+// AppendAddressKey adds the part for addr's Group: "ip:192.0.2.1" or
+// "ip:2001:db8::/56". Every client without an address shares "ip:unknown".
+func AppendAddressKey(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
+	return AppendGroup(appendKind(key, "ip"), addr, ipv6Prefix)
+}
+
+// AppendGroup adds the text of addr's Group, without a kind.
+func AppendGroup(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
+	if addr.Is4() {
+		return addr.AppendTo(key)
+	}
+	switch group := clientip.Group(addr, ipv6Prefix); {
+	case !group.IsValid():
+		return append(key, "unknown"...)
+	case group.IsSingleIP():
+		return group.Addr().AppendTo(key)
+	case group.Bits() <= 64:
+		return appendNetwork(key, group)
+	default:
+		return group.AppendTo(key)
+	}
+}
+
+// appendNetwork writes an IPv6 network of at most 64 bits as netip does, in a third of the
+// time: the zeros at its end are the longest run, so there is no other to look for.
+func appendNetwork(key []byte, network netip.Prefix) []byte {
+	addr := network.Addr().As16()
+	rest := binary.BigEndian.Uint64(addr[:])
+	for more := true; more; more = rest != 0 {
+		group := rest >> 48
+		for shift := (bits.Len64(group|min(rest, 1))+3)&^3 - 4; shift >= 0; shift -= 4 {
+			key = append(key, hexDigits[group>>shift&15])
+		}
+		key, rest = append(key, ':'), rest<<16
+	}
+	return append(append(key, ":/"...), strconv.Itoa(network.Bits())...)
+}
+
+const hexDigits = "0123456789abcdef"
+
+// Key returns the key that has one part.
+func Key(kind, value string) string {
+	return string(AppendKey(make([]byte, 0, 128), kind, value))
+}
+
+// AddressKey returns the key whose one part is an address.
+func AddressKey(addr netip.Addr, ipv6Prefix int) string {
+	return string(AppendAddressKey(make([]byte, 0, 64), addr, ipv6Prefix))
+}
+
+func appendKind(key []byte, kind string) []byte {
+	if len(key) > 0 {
+		key = append(key, '|')
+	}
+	return append(append(key, kind...), ':')
+}
+
+// KeyParts yields the kind and the value of each part of a key.
+func KeyParts(key string) iter.Seq2[string, string] {
+	return func(yield func(kind, value string) bool) {
+		for rest := key; rest != ""; {
+			kind, escaped, _ := strings.Cut(rest, ":")
+			var value []byte
+			i := 0
+			for ; i < len(escaped) && escaped[i] != '|'; i++ {
+				if escaped[i] == '\\' && i+1 < len(escaped) {
+					i++
+				}
+				value = append(value, escaped[i])
+			}
+			if rest = escaped[min(i+1, len(escaped)):]; !yield(kind, string(value)) {
+				return
+			}
+		}
+	}
+}
+
+// Printable quotes a client's text if it holds anything that a terminal would act on,
+// or that would not show.
+func Printable(text string) string {
+	if quoted := strconv.Quote(text); quoted[1:len(quoted)-1] != text {
+		return quoted
+	}
+	return text
+}

@@ -1,0 +1,110 @@
+package demo
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/weir/weir/internal/testutil/binarytest"
+	"github.com/weir/weir/internal/testutil/testenv"
+)
+
+func start(t *testing.T, morePolicy string) *Demo {
+	t.Helper()
+	d, err := Start(t.Context(), Options{Listen: anyPort, Log: io.Discard, MorePolicy: morePolicy, HashCost: bcrypt.MinCost})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := d.Wait(); err != nil {
+			t.Error(err)
+		}
+	})
+	return d
+}
+
+type reply struct {
+	status     int
+	retryAfter int
+	body       string
+}
+
+// ask sends a GET, or with a form a POST. From is the address that it claims.
+func ask(t *testing.T, address, from string, form url.Values) (got reply) {
+	t.Helper()
+	r, err := http.NewRequest(http.MethodGet, address, strings.NewReader(form.Encode()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if form != nil {
+		r.Method = http.MethodPost
+	}
+	r.Close, r.Header = true, http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "X-Forwarded-For": {from}}
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	got.retryAfter, _ = strconv.Atoi(response.Header.Get("Retry-After"))
+	got.status, got.body = response.StatusCode, string(body)
+	return got
+}
+
+func as(name, password string) url.Values {
+	return url.Values{"username": {name}, "password": {password}}
+}
+
+func TestCommandRefusesTheSixthRequestAndItsLinksWork(t *testing.T) {
+	addr := testenv.FreeAddr(t)
+	process := binarytest.Start(t, addr, "demo", "--listen", addr)
+	testenv.Eventually(t, "the tour", func() bool { return strings.Contains(process.Output(), "Ctrl+C") })
+	for i := 1; i <= 6; i++ {
+		got := ask(t, "http://"+addr+"/hello", fmt.Sprint("192.0.2.", i), nil)
+		if i < 6 && got.status != http.StatusOK || i == 6 && (got.status != http.StatusTooManyRequests || got.retryAfter < 1 || got.retryAfter > 60) {
+			t.Errorf("request %d: %+v", i, got)
+		}
+	}
+	for _, link := range regexp.MustCompile(`http://\S+`).FindAllString(process.Output(), -1) {
+		if got := ask(t, link, "", nil); !strings.HasSuffix(link, "/hello") && !strings.Contains(got.body, "<main") {
+			t.Errorf("%s is not a page: %+v", link, got)
+		}
+	}
+	if second := binarytest.Run(t, "demo", "--listen", addr); second.Status != 1 || !strings.Contains(second.Stderr, addr) {
+		t.Errorf("with the port in use: %+v", second)
+	}
+	if bad := binarytest.Run(t, "demo", "--listen", "nonsense"); bad.Status != 2 || !strings.Contains(bad.Stderr, "--listen") {
+		t.Errorf("with a bad address: %+v", bad)
+	}
+}
+
+func TestPlainLoginBlocksTheSixthTryByAccountAndByAddress(t *testing.T) {
+	login := start(t, "trusted_proxies: [127.0.0.1]").URL + "/plain/login"
+	for i := 1; i <= 6; i++ {
+		actual, invented := ask(t, login, fmt.Sprint("192.0.2.", i), as("alice", "guess")), ask(t, login, "198.51.100.1", as(fmt.Sprint("nobody", i), "guess"))
+		if i < 6 && (actual != invented || !strings.Contains(actual.body, "Wrong username or password")) {
+			t.Errorf("try %d:\n%+v\n%+v", i, actual, invented)
+		}
+		if i == 6 && (actual.status != http.StatusTooManyRequests || invented.status != http.StatusTooManyRequests) {
+			t.Errorf("the sixth tries got %d and %d", actual.status, invented.status)
+		}
+	}
+}
+
+func TestCodeWorksOnce(t *testing.T) {
+	all, err := newAccounts(bcrypt.MinCost)
+	if err != nil {
+		t.Fatal(err)
+	}
+	code, err := all["bob"].currentCode()
+	if err != nil || all["bob"].acceptsCode("") || !all["bob"].acceptsCode(code) || all["bob"].acceptsCode(code) {
+		t.Errorf("want the code taken once: %v", err)
+	}
+}

@@ -1,0 +1,89 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/tools/replay/accesslog"
+)
+
+// holdings is what at least one line of the logs has.
+type holdings struct {
+	host, user bool
+	headers    map[string]bool
+}
+
+func (h *holdings) note(e *accesslog.Entry, headers []string) {
+	h.host, h.user = h.host || e.Host != "", h.user || e.User != ""
+	for i, name := range headers {
+		if e.Headers[i] != "" && !h.headers[name] {
+			h.headers[name] = true
+		}
+	}
+}
+
+func headersIn(match config.Match) (names []string) {
+	for _, header := range match.Headers {
+		names = append(names, header.Name)
+	}
+	return names
+}
+
+// headersOf names the request headers that a limit reads.
+func headersOf(limit *config.Limit) []string {
+	names := headersIn(limit.Match)
+	for _, part := range limit.Key {
+		if part.Kind == config.KeyHeader {
+			names = append(names, part.Name)
+		}
+	}
+	if limit.Key.Has(config.KeyCookie) {
+		names = append(names, "Cookie")
+	}
+	return names
+}
+
+// obstacle says why a limit cannot be judged, or nothing if it can. Without its key, a
+// limit would fall back to addresses, and the result would describe another policy.
+func (h *holdings) obstacle(limit *config.Limit) string {
+	needs := limit.Needs()
+	switch {
+	case needs&config.NeedsCaller != 0:
+		return "only callers of the API give its key"
+	case needs&config.NeedsBody != 0:
+		return "its key is in the request's body, which logs do not hold"
+	case needs&config.NeedsResponseHeader != 0:
+		return "its cost is in a response header, which replay does not read"
+	case !limit.HasRate() && !slices.ContainsFunc(limit.Overrides, func(o config.Override) bool { return o.HasRate() }):
+		return "it has no rate that applies without a tier, and logs show neither tiers nor requests in flight"
+	case needs&config.NeedsUser != 0 && !h.user:
+		return "no line of the logs names a user"
+	case needs&config.NeedsHost != 0 && !h.host:
+		return "no line of the logs names a host"
+	}
+	names := headersOf(limit)
+	if missing := slices.IndexFunc(names, h.lacksHeader); missing >= 0 {
+		return "no line of the logs holds the " + names[missing] + " header"
+	}
+	return ""
+}
+
+func (h *holdings) lacksHeader(name string) bool {
+	return !h.headers[name] && (name != "Host" || !h.host)
+}
+
+// caveats lists the parts of a judged limit that the logs say nothing of.
+func (h *holdings) caveats(limit *config.Limit, general []config.Exemption) (notes []string) {
+	if len(limit.Tiers) > 0 {
+		notes = append(notes, "Logs do not show tiers, so every caller got the limit's own rate.")
+	}
+	if limit.Needs()&config.NeedsEnd != 0 {
+		notes = append(notes, "Its cap on requests in flight is not judged.")
+	}
+	if slices.ContainsFunc(slices.Concat(limit.Exempt, general), func(e config.Exemption) bool {
+		return e.Hosts != nil && !h.host || e.Users != nil && !h.user || slices.ContainsFunc(headersIn(e.Match), h.lacksHeader)
+	}) {
+		notes = append(notes, "An exemption needs a host, user or header that the logs do not hold, so it freed nobody.")
+	}
+	return notes
+}

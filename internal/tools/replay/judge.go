@@ -1,0 +1,105 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
+)
+
+// judge puts requests, in order of time, to the limits that the logs can speak for.
+type judge struct {
+	now    int64
+	engine *rules.Engine
+	layout layout
+	header http.Header
+
+	ledgers              []*ledger // by the engine's index
+	slots                slots
+	requests, refusals   []int64 // by slot
+	malformed, overflows int64
+}
+
+func newJudge(settings *config.Settings, in *intake) (*judge, error) {
+	judged := *settings
+	judged.Limits = nil
+	for _, limit := range settings.Limits {
+		if in.holds.obstacle(&limit) == "" {
+			judged.Limits = append(judged.Limits, limit)
+		}
+	}
+	j := &judge{now: in.first, layout: in.layout, header: http.Header{}, slots: slotsFor(in.first, in.last)}
+	j.requests, j.refusals = make([]int64, j.slots.count), make([]int64, j.slots.count)
+	var err error
+	if j.engine, err = rules.New(&judged, memory.New(memory.Options{Clock: j}), rules.Options{}); err != nil {
+		return nil, err
+	}
+	for _, limit := range j.engine.Limits() {
+		j.ledgers = append(j.ledgers, newLedger(limit, j.slots.count))
+	}
+	return j, nil
+}
+
+// Now makes the judge its store's clock.
+func (j *judge) Now() time.Time { return time.UnixMicro(j.now) }
+
+func (j *judge) judge(ctx context.Context, at int64, record string) error {
+	j.now = at
+	t := j.engine.Begin()
+	defer t.Close()
+	t.Lacks = config.NeedsEnd
+	event := event{at: at, slot: j.slots.of(at), status: j.layout.decode(record, &t.Request, j.header)}
+	event.path = t.Path
+	j.requests[event.slot]++
+
+	if err := t.Decide(ctx); errors.Is(err, store.ErrFull) {
+		j.overflows++
+		return nil
+	} else if err != nil {
+		j.malformed++
+		return nil
+	}
+	if !t.Admitted {
+		j.refusals[event.slot]++
+	}
+	// A limit has several steps, side by side, where a cookie is repeated.
+	for start, end := 0, 0; start < len(t.Ops); start = end {
+		for end < len(t.Ops) && t.Limits[end] == t.Limits[start] {
+			end++
+		}
+		j.ledgers[t.Limits[start].Index].note(&event, t.Ops[start:end])
+	}
+	return t.Settle(ctx, event.status, nil)
+}
+
+// slots cuts the logs' span into equal parts that start at round times.
+type slots struct {
+	start, length int64
+	count         int
+}
+
+const mostSlots = 120
+
+func slotsFor(first, last int64) slots {
+	const day = 24 * time.Hour
+	var s slots
+	for _, length := range []time.Duration{
+		time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second,
+		time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 30 * time.Minute,
+		time.Hour, 2 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 7 * day, 30 * day, 400 * day,
+	} {
+		s.length = length.Microseconds()
+		s.start = first - first%s.length
+		if s.count = s.of(last) + 1; s.count <= mostSlots {
+			break
+		}
+	}
+	return s
+}
+
+func (s slots) of(at int64) int { return int((at - s.start) / s.length) }

@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/store"
+)
+
+// event is what the ledgers are told of a request.
+type event struct {
+	at           int64
+	slot, status int
+	path         string
+}
+
+// ledger is the account of one limit.
+type ledger struct {
+	limit *rules.Limit
+	base  *store.Limit // the rate of a caller with no override
+	gauge gauge
+
+	asks     []ask // not yet posted
+	callers  callers
+	refused  map[string]*refusals // by key
+	paths    pathTally
+	requests int64
+	refusals []int64 // by slot
+}
+
+type refusals struct {
+	caller             *caller
+	count, first, last int64
+}
+
+func newLedger(limit *rules.Limit, slots int) *ledger {
+	return &ledger{
+		limit: limit, base: limit.AllowanceOf("", "").Rate, gauge: gaugeFor(limit.Rule),
+		refused: map[string]*refusals{}, paths: pathTally{counts: map[string]int64{}}, refusals: make([]int64, slots),
+	}
+}
+
+// ask is one step of a decision, on its way to its caller's record.
+type ask struct {
+	key                      string
+	caller                   *caller
+	at, cost                 int64
+	allowed, gauged, counted bool
+}
+
+const mostAsks = 128
+
+// note records the limit's steps in the decision on one request.
+func (l *ledger) note(e *event, ops []store.Op) {
+	l.requests++
+	refused, counted := false, l.limit.CountStatuses == nil || l.limit.CountStatuses.Has(e.status)
+	for i := range ops {
+		op := &ops[i]
+		l.asks = append(l.asks, ask{key: op.Key, at: e.at, cost: op.Cost, allowed: op.Allowed, gauged: op.Limit == l.base, counted: counted})
+		refused = refused || !op.Allowed
+	}
+	if refused {
+		l.refusals[e.slot]++
+		l.paths.add(e.path)
+	}
+	if len(l.asks) >= mostAsks {
+		l.post()
+	}
+}
+
+// post enters the asks in their callers' records. It finds every caller first, so that
+// the cache misses overlap.
+func (l *ledger) post() {
+	for i := range l.asks {
+		l.asks[i].caller = l.callers.find(l.asks[i].key)
+	}
+	for i := range l.asks {
+		l.asks[i].caller.requests++
+	}
+	for i := range l.asks {
+		a := &l.asks[i]
+		if a.gauged {
+			l.gauge.observe(&a.caller.demand, a.at, a.cost, a.counted)
+		}
+		if !a.allowed {
+			r := l.refused[a.key]
+			if r == nil {
+				r = &refusals{caller: a.caller, first: a.at}
+				l.refused[a.key] = r
+			}
+			r.count, r.last = r.count+1, a.at
+		}
+	}
+	l.asks = l.asks[:0]
+}
+
+// pathTally counts paths in bounded memory. It is exact up to mostPaths different ones.
+// Beyond that it forgets the rarer half, so a count may be too low, but never too high.
+type pathTally struct {
+	counts map[string]int64
+	pruned bool
+}
+
+const (
+	mostPaths     = 50_000
+	longestString = 200
+)
+
+func (t *pathTally) add(path string) {
+	if t.counts[shorten(path)]++; len(t.counts) > mostPaths {
+		counts := slices.Sorted(maps.Values(t.counts))
+		maps.DeleteFunc(t.counts, func(_ string, count int64) bool { return count <= counts[len(counts)/2] })
+		t.pruned = true
+	}
+}
+
+func shorten(text string) string {
+	if len(text) > longestString {
+		return strings.ToValidUTF8(text[:longestString], "") + "…"
+	}
+	return text
+}
+
+// top returns the keys with the highest counts, the highest first.
+func top[V any](all map[string]V, n int, count func(V) int64) []string {
+	best := make([]string, 0, n+1)
+	counts := make([]int64, 0, n+1)
+	for key, value := range all {
+		c, at := count(value), len(best)
+		for at > 0 && cmp.Or(cmp.Compare(c, counts[at-1]), cmp.Compare(best[at-1], key)) > 0 {
+			at--
+		}
+		if at < n {
+			best, counts = slices.Insert(best, at, key), slices.Insert(counts, at, c)
+			best, counts = best[:min(n, len(best))], counts[:min(n, len(counts))]
+		}
+	}
+	return best
+}
