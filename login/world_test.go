@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/login"
@@ -61,7 +60,7 @@ func inMemory(t *testing.T, options login.Options) *world {
 func openRedis(t *testing.T, clock *weirtest.Clock, url string, options ...redisstore.Option) *redisstore.Store {
 	t.Helper()
 	options = append(options, redisstore.WithTimeout(time.Minute), redisstore.WithLogger(slog.New(slog.DiscardHandler)))
-	st, err := redisstore.Open(storeclock.With(context.Background(), clock), url, options...)
+	st, err := redisstore.Open(context.Background(), url, append(options, redisstore.WithClock(clock))...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/storeclock"
+	"github.com/weir/weir/internal/store/memory"
 )
 
 // headerSize is the length of a program's start, which lua/begin.lua reads.
@@ -106,7 +106,7 @@ func (c *call) step(op *store.Op) byte {
 }
 
 // send runs the script, once. The clock is nil except in tests.
-func (c *call) send(ctx context.Context, client rueidis.Client, clock storeclock.Clock) (reply, error) {
+func (c *call) send(ctx context.Context, client rueidis.Client, clock memory.Clock) (reply, error) {
 	wire.PutUint16(c.program, uint16(len(c.plainKeys)))
 	wire.PutUint32(c.program[2:], rand.Uint32N(math.MaxUint32-4*store.MaxOps))
 	if clock != nil {

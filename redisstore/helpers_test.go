@@ -12,7 +12,6 @@ import (
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/storetest"
-	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/redisstore"
@@ -49,7 +48,7 @@ func nodeAndStore(t *testing.T) (*redistest.Node, *redisstore.Store) {
 // at opens stores on a running Redis.
 func at(url string, options ...redisstore.Option) storetest.Opener {
 	return func(t *testing.T, clock *weirtest.Clock) store.Store {
-		s := open(storeclock.With(t.Context(), clock), t, url, append([]redisstore.Option{patient}, options...)...)
+		s := open(t.Context(), t, url, append([]redisstore.Option{patient, redisstore.WithClock(clock)}, options...)...)
 		awaitUp(t, s)
 		return s
 	}

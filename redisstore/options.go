@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/weir/weir/internal/store/memory"
 )
 
 // Outage says who decides while Redis cannot.
@@ -52,6 +54,7 @@ type settings struct {
 	outage  Outage
 	logger  *slog.Logger
 	tls     *tls.Config
+	clock   memory.Clock // nil except in tests
 }
 
 // WithPrefix starts every key with prefix instead of the URL's or "weir:". Stores
@@ -70,6 +73,12 @@ func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logge
 
 // WithTLS makes Open connect with config, in place of what the URL says about TLS.
 func WithTLS(config *tls.Config) Option { return func(s *settings) { s.tls = config } }
+
+// WithClock makes the store go by clock instead of Redis's own time. It is for tests, with a
+// weirtest.Clock: every store on one Redis must follow the same clock, or their counts are wrong.
+func WithClock(clock interface{ Now() time.Time }) Option {
+	return func(s *settings) { s.clock = clock }
+}
 
 func newSettings(options []Option) (settings, error) {
 	s := settings{prefix: "weir:", timeout: 250 * time.Millisecond}

@@ -24,7 +24,6 @@ import (
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
-	"github.com/weir/weir/internal/storeclock"
 )
 
 // Store is a weir.Store on Redis. It is safe for concurrent use.
@@ -32,7 +31,6 @@ type Store struct {
 	settings
 	address string
 	option  *rueidis.ClientOption // nil with the caller's own client
-	clock   storeclock.Clock      // nil except in tests
 	lanes   atomic.Pointer[[]*lane]
 
 	crew crew
@@ -98,7 +96,7 @@ func newStore(ctx context.Context, addresses []string, options []Option) (*Store
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{settings: chosen, address: strings.Join(addresses, ","), clock: storeclock.From(ctx), since: time.Now()}
+	s := &Store{settings: chosen, address: strings.Join(addresses, ","), since: time.Now()}
 	s.local = memory.New(memory.Options{Clock: s.clock, Logger: s.logger})
 	// A batch may span memory stores, and in one of its own the name clashes with nobody's.
 	vetoes, err := memory.New(memory.Options{}).Bind(store.Spec{Name: "veto", Rule: algo.RecordRule})

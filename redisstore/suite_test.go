@@ -8,7 +8,6 @@ import (
 
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/storetest"
-	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/redisstore"
 	"github.com/weir/weir/weirtest"
@@ -33,8 +32,8 @@ func TestLuaAgreesWithGo(t *testing.T) {
 // default timeout: a busy machine must not be taken for an outage.
 func TestExactlyAHundred(t *testing.T) {
 	url := redistest.Start(t).URL()
-	ctx := storeclock.With(t.Context(), weirtest.NewClock(storetest.Start))
-	stores := []*redisstore.Store{open(ctx, t, url), open(ctx, t, url)}
+	ctx, clock := t.Context(), redisstore.WithClock(weirtest.NewClock(storetest.Start))
+	stores := []*redisstore.Store{open(ctx, t, url, clock), open(ctx, t, url, clock)}
 	for _, algorithm := range storetest.Algorithms {
 		var limits []*store.Limit
 		for _, s := range stores {

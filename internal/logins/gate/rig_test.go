@@ -25,7 +25,6 @@ import (
 	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
-	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/login"
 	"github.com/weir/weir/redisstore"
@@ -148,7 +147,7 @@ func newSite(t *testing.T, policy string, redis *redistest.Node) *site {
 	for i := range s.gates {
 		observer := telemetry.New(&s.log, settings.Log)
 		if redis != nil {
-			shared, err := redisstore.Open(storeclock.With(t.Context(), s.clock), redis.URL(),
+			shared, err := redisstore.Open(t.Context(), redis.URL(), redisstore.WithClock(s.clock),
 				redisstore.WithTimeout(time.Minute), redisstore.WithOutage(redisstore.Allow), redisstore.WithLogger(observer.Logger))
 			s.must(err)
 			t.Cleanup(func() { shared.Close() })

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/logins/challenge"
-	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/testutil/docstest"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/internal/testutil/testenv"
@@ -187,7 +186,7 @@ func TestLoginsAcrossTwoInstances(t *testing.T) {
 	clock, url := newClock(), redistest.Start(t).URL()
 	var instances [2]instance
 	for n := range instances {
-		st := must(redisstore.Open(storeclock.With(t.Context(), clock), url,
+		st := must(redisstore.Open(t.Context(), url, redisstore.WithClock(clock),
 			redisstore.WithTimeout(time.Minute), redisstore.WithLogger(slog.New(slog.DiscardHandler))))
 		t.Cleanup(func() { st.Close() })
 		testenv.Eventually(t, "the store to be up", func() bool { return st.Health().Up })

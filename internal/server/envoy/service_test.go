@@ -23,7 +23,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir/weir/internal/server/telemetry"
-	"github.com/weir/weir/internal/storeclock"
 	"github.com/weir/weir/internal/testutil/binarytest"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/redisstore"
@@ -33,7 +32,7 @@ import (
 func onRedis(t *testing.T, url, prefix string, options ...redisstore.Option) *rig {
 	clock := weirtest.NewClock(start)
 	options = append([]redisstore.Option{redisstore.WithPrefix(prefix), redisstore.WithTimeout(time.Minute)}, options...)
-	st, err := redisstore.Open(storeclock.With(t.Context(), clock), url, options...)
+	st, err := redisstore.Open(t.Context(), url, append(options, redisstore.WithClock(clock))...)
 	if err != nil {
 		t.Fatal(err)
 	}

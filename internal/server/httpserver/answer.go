@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-
-	"github.com/weir/weir/internal/burst"
 )
 
 // maxHeld is how much of a body of unknown length is held back, in the hope that it is all.
@@ -189,7 +187,6 @@ func (a *answer) finish() bool {
 	if a.framing == chunked {
 		a.putTrailer()
 	}
-	burst.Gather()
 	whole := a.framing != counted || a.left == 0
 	return a.out.Flush() == nil && whole && !a.isLast
 }

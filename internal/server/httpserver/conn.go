@@ -6,8 +6,6 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
-
-	"github.com/weir/weir/internal/burst"
 )
 
 // conn is a client's connection. It gives up on a client that stops reading.
@@ -82,9 +80,6 @@ func (c *conn) allowStall() error {
 // Write fails once the client has taken nothing for a whole read timeout. The socket's
 // deadline is renewed only when it fires, so most writes pay nothing for that.
 func (c *conn) Write(p []byte) (int, error) {
-	if c.multiplexed {
-		burst.Gather()
-	}
 	written := 0
 	for wholeStall := false; ; wholeStall = true {
 		n, err := c.Conn.Write(p[written:])

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-
-	"github.com/weir/weir/internal/burst"
 )
 
 // maxLeanRequest is the largest request, with its body, that can go the lean way.
@@ -154,11 +152,6 @@ func (c *leanConn) awaitNext() error {
 	}
 	if watched {
 		return <-c.filled
-	}
-	// Once the burst has left, the next request is often there, which saves a read that finds
-	// nothing. A refusal waits for no upstream, so its client would never give way to others.
-	if c.answer.status < http.StatusBadRequest {
-		burst.Gather()
 	}
 	return c.fill()
 }

@@ -13,8 +13,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-
-	"github.com/weir/weir/internal/burst"
 )
 
 // grace is how long an exchange runs before it starts to watch for its client
@@ -126,7 +124,6 @@ func (c *conn) send() error {
 	if err := c.request.Write(&c.out); err != nil {
 		return err
 	}
-	burst.Gather()
 	now := time.Now()
 	c.deadline = now.Add(c.pool.timeout)
 	if err := c.socket.SetReadDeadline(now.Add(grace)); err != nil {
