@@ -7,11 +7,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/weir/weir/internal/logins/operator"
-	"github.com/weir/weir/internal/logins/registry"
 	"github.com/weir/weir/internal/policy/config"
-	"github.com/weir/weir/internal/policy/rules"
-	"github.com/weir/weir/internal/server/admin"
 	"github.com/weir/weir/internal/server/httpserver"
 )
 
@@ -61,11 +57,7 @@ func (s *Server) apiService() service {
 }
 
 func (s *Server) adminService() service {
-	handler := admin.New(admin.Options{
-		Token: s.AdminToken, Engine: func() *rules.Engine { return s.policy.Load().engine },
-		Observer: s.observer, Version: s.options.Version, Draining: s.draining.Load,
-		Logins: operator.Handler(func() *registry.Set { return s.policy.Load().guards }),
-	})
+	handler := s.adminHandler()
 	return s.overHTTP(adminIn, httpserver.Options{}, func(*policy) http.Handler { return handler })
 }
 

@@ -5,11 +5,9 @@ import (
 	"log/slog"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/weir/weir/internal/clientip"
 	"github.com/weir/weir/internal/httpreply"
-	"github.com/weir/weir/internal/store"
 )
 
 // DefaultListen is where the gateway listens when flags describe it.
@@ -45,27 +43,6 @@ type Settings struct {
 	Logins []Login
 }
 
-// Store says where counts live.
-type Store struct {
-	URL       string // empty for memory
-	Outage    string // local, allow or deny
-	Timeout   time.Duration
-	Prefix    string // of keys in Redis; empty for the store's default
-	MemoryCap int64  // bytes, for each limit that names none
-}
-
-// Server bounds what one client can hold.
-type Server struct {
-	MaxHeaderSize    int64
-	MaxInspectedBody int64 // the most that is read to find a field
-	MaxConnections   int64
-	HeaderTimeout    time.Duration // to read a request's headers
-	ReadTimeout      time.Duration // the longest pause within a request's body
-	IdleTimeout      time.Duration // between requests on one connection
-	UpstreamTimeout  time.Duration // for routes that name no timeout
-	ShutdownTimeout  time.Duration
-}
-
 // Log says what is logged, and how.
 type Log struct {
 	JSON     bool
@@ -77,21 +54,12 @@ type Log struct {
 // Defaults returns the settings of a file that says nothing.
 func Defaults() *Settings {
 	return &Settings{
-		Store:        Store{Outage: "local", Timeout: 250 * time.Millisecond, MemoryCap: store.DefaultMaxBytes},
+		Store:        defaultStore,
 		ClientHeader: "X-Forwarded-For",
 		IPv6Prefix:   clientip.DefaultIPv6Prefix,
 		Log:          Log{Refusals: true},
 		Auth:         Auth{APIKeyHeader: "X-Api-Key", UserHeader: "X-Weir-User", TierHeader: "X-Weir-Tier"},
-		Server: Server{
-			MaxHeaderSize:    32 << 10,
-			MaxInspectedBody: 1 << 20,
-			MaxConnections:   10_000,
-			HeaderTimeout:    10 * time.Second,
-			ReadTimeout:      time.Minute,
-			IdleTimeout:      2 * time.Minute,
-			UpstreamTimeout:  time.Minute,
-			ShutdownTimeout:  20 * time.Second,
-		},
+		Server:       defaultServer,
 	}
 }
 
@@ -158,37 +126,10 @@ func (s *Settings) readOnlyAdmin(root node) {
 	})
 }
 
-func (s *Store) read(n node) {
-	if !n.isMap() {
-		parsed(&s.URL, parseStore)(n)
-		return
-	}
-	n.fields(fields{
-		"url":        parsed(&s.URL, parseStore),
-		"outage":     oneOf(&s.Outage, "local", "allow", "deny"),
-		"timeout":    span(&s.Timeout),
-		"prefix":     text(&s.Prefix),
-		"memory_cap": size(&s.MemoryCap, store.MinMaxBytes),
-	})
-}
-
 func (s *Settings) readHeaders(n node) {
 	standard, legacy := true, true
 	n.fields(fields{"ratelimit": boolean(&standard), "x_ratelimit": boolean(&legacy)})
 	s.Headers = httpreply.Families{NoRateLimit: !standard, NoXRateLimit: !legacy}
-}
-
-func (s *Server) read(n node) {
-	n.fields(fields{
-		"max_header_size":    size(&s.MaxHeaderSize, 1<<10),
-		"max_inspected_body": size(&s.MaxInspectedBody, 64),
-		"max_connections":    number(&s.MaxConnections, 1, 10_000_000),
-		"header_timeout":     span(&s.HeaderTimeout),
-		"read_timeout":       span(&s.ReadTimeout),
-		"idle_timeout":       span(&s.IdleTimeout),
-		"upstream_timeout":   span(&s.UpstreamTimeout),
-		"shutdown_timeout":   span(&s.ShutdownTimeout),
-	})
 }
 
 func (l *Log) read(n node) {
