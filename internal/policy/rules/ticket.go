@@ -20,6 +20,7 @@ type Ticket struct {
 	Request
 	store.Outcome
 	RouteName string // empty until Route has found one
+	Decided   bool   // Decide has ended without an error
 
 	// Ops are the steps of the decision, and Limits[i] is the limit behind Ops[i].
 	Ops    []store.Op
@@ -37,6 +38,7 @@ type Ticket struct {
 
 	hits   []hit
 	keys   []string
+	names  []string
 	buffer [128]byte
 }
 
@@ -120,7 +122,7 @@ func (t *Ticket) Decide(ctx context.Context) (err error) {
 	if t.Admitted = t.Admitted && roomy && err == nil; !t.Admitted {
 		t.leavePlaces()
 	}
-	if err == nil {
+	if t.Decided = err == nil; t.Decided {
 		t.count()
 	} else if cause, ok := errors.AsType[*store.LimitError](err); ok && t.engine.byName[cause.Name] != nil {
 		t.engine.byName[cause.Name].Meter.Refused("", false)
@@ -233,10 +235,13 @@ func (t *Ticket) Quota() httpreply.Quota {
 	return httpreply.NewQuota(t.Ops, t.Now, t.engine.settings.Headers)
 }
 
+// Settings returns the policy that the request is decided under.
+func (t *Ticket) Settings() *config.Settings { return t.engine.settings }
+
 // Close frees the request's places in flight, and the Ticket. What was reserved and not settled stays spent.
 func (t *Ticket) Close() {
 	t.leavePlaces()
-	t.Request, t.Outcome, t.RouteName = Request{}, store.Outcome{}, ""
+	t.Request, t.Outcome, t.RouteName, t.Decided = Request{}, store.Outcome{}, "", false
 	t.Ops, t.Limits, t.places = t.Ops[:0], t.Limits[:0], t.places[:0]
 	t.settles, t.address, t.body, t.bodyErr, t.hidden = false, "", nil, nil, hiddenMethods{}
 	t.engine.tickets.Put(t)

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/clientip/forwarded"
 	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules"
@@ -33,14 +34,15 @@ type Options struct {
 // Service is the listener's handler. All its state is in the store, so a reload makes a new one.
 type Service struct {
 	Options
-	calls   map[string]call // by path
-	sealer  cipher.AEAD     // nil where instances have no secret in common
-	refunds *store.Limit    // the receipts that have been used
+	admission admission.Controller
+	calls     map[string]call // by path
+	sealer    cipher.AEAD     // nil where instances have no secret in common
+	refunds   *store.Limit    // the receipts that have been used
 }
 
 // New returns the handler for a policy.
 func New(options Options) (s *Service, err error) {
-	s = &Service{Options: options}
+	s = &Service{Options: options, admission: admission.Controller{Auth: options.Auth, Observer: options.Observer}}
 	s.refunds, err = s.Store.Bind(store.Spec{Name: "api/refunds", Rule: algo.RecordRule, MaxBytes: s.Settings.Store.MemoryCap})
 	if err != nil {
 		return nil, err

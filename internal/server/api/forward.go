@@ -1,7 +1,6 @@
 package api
 
 import (
-	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/clientip"
 	"github.com/weir/weir/internal/httpreply"
-	"github.com/weir/weir/internal/policy/auth"
+	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules"
 )
@@ -50,37 +49,25 @@ func (s *Service) forwardAuth(w http.ResponseWriter, r *http.Request, from proxy
 	}
 
 	if !strings.HasPrefix(t.Path, "/") || strings.ContainsAny(t.Path, "# ") || strings.ContainsAny(t.Query, "# ") {
-		from.refuse(w, r, rules.Problem(errTarget))
+		from.refuse(w, r, admission.Problem(errTarget))
 		return
 	}
 
-	var authErr error
-	routing, err := t.Route()
-	if err == nil || errors.Is(err, rules.ErrNoRoute) { // the proxy has routes of its own
-		if routing.Auth != 0 {
-			var id auth.Identity
-			id, authErr = s.Auth.Authenticate(r.Context(), r.Header, routing.Auth)
-			t.User, t.Tier, t.AuthFailed = id.User, id.Tier, authErr != nil
-		}
-		err = t.Decide(unwatched(r))
+	h := w.Header()
+	err := s.admission.Admit(unwatched(r), t, s)
+	if t.Decided {
+		quota := admission.Quota(t)
+		quota.AddTo(h, r)
 	}
-	s.Observer.Decided(t, err)
 	if err != nil {
-		from.refuse(w, r, rules.Problem(err))
+		from.refuse(w, r, admission.Refusal(t, err, h))
 		return
 	}
-
-	h, quota := w.Header(), t.Quota()
-	quota.AddTo(h, r)
-	switch {
-	case !t.Admitted:
-		from.refuse(w, r, t.Refusal())
-	case authErr != nil:
-		from.refuse(w, r, auth.Problem(h, authErr))
-	default:
-		s.nameUser(h, t)
-	}
+	s.nameUser(h, t)
 }
+
+// Routed lets a request with no route go on to the limits, since the proxy has routes of its own.
+func (s *Service) Routed(*rules.Ticket, rules.Routing) error { return nil }
 
 func (s *Service) nameUser(h http.Header, t *rules.Ticket) {
 	if t.User != "" {
