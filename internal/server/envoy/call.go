@@ -14,12 +14,11 @@ import (
 
 // call is the working space of one ShouldRateLimit.
 type call struct {
-	matches   []match    // one for each descriptor
-	counts    []count    // one for each key in the store
-	ops       []store.Op // the step for each count, which holds its result
-	allStated bool       // every limited descriptor states its own cost
-	refused   bool
-	outcome   store.Outcome
+	matches []match    // one for each descriptor
+	counts  []count    // one for each key in the store
+	ops     []store.Op // the step for each count, which holds its result
+	refused bool
+	outcome store.Outcome
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -52,6 +51,20 @@ func (c *count) enforced() bool { return !c.shadow && !c.quota }
 // neverFits holds for a cost that no wait would admit.
 func (c *count) neverFits() bool { return c.cost > c.capacity }
 
+// mustCharge reports whether a cost is recorded even though the call is refused. Envoy
+// reports a cost that it learns after the response as a descriptor's own hits_addend, in a
+// call that nothing marks as a report, and that cost has been incurred either way.
+func (c *count) mustCharge() bool {
+	switch {
+	case c.cost <= 0:
+		return c.cost < 0
+	case c.charged != unspecified:
+		return c.charged == afterResponse
+	}
+	// A fixed window that overflows is charged as in envoyproxy/ratelimit. It ends no later for that.
+	return c.stated || c.over && c.rule.Kind == algo.Fixed
+}
+
 // read matches a request's descriptors. It changes nothing in the store.
 func (c *call) read(from *catalog, request *rls.RateLimitRequest) error {
 	descriptors := request.GetDescriptors()
@@ -73,7 +86,6 @@ func (c *call) read(from *catalog, request *rls.RateLimitRequest) error {
 			replaced = append(replaced, counter.replaces...)
 		}
 	}
-	c.allStated = true
 	for i := range c.matches {
 		switch m := &c.matches[i]; {
 		case m.counter == nil || m.unlimited:
@@ -83,23 +95,19 @@ func (c *call) read(from *catalog, request *rls.RateLimitRequest) error {
 			c.add(m, descriptors[i], request.GetHitsAddend())
 		}
 	}
-	c.noteSigns()
 	return nil
 }
 
 func validate(request *rls.RateLimitRequest) error {
-	switch n := len(request.GetDescriptors()); {
+	switch {
 	case request.GetDomain() == "":
 		return invalid("the domain must not be empty: name the domain of a descriptor file")
-	case n == 0 || n > store.MaxOps:
-		return invalid("the call has %d descriptors: send from 1 to %d", n, store.MaxOps)
+	case len(request.GetDescriptors()) == 0:
+		return invalid("the call has no descriptors: send from 1 to %d", store.MaxOps)
 	}
 	for i, descriptor := range request.GetDescriptors() {
 		if cost := descriptor.GetHitsAddend().GetValue(); cost > algo.MaxCount {
 			return invalid("descriptor %d has a hits_addend of %d: the most is %d", i+1, cost, algo.MaxCount)
-		}
-		if n := len(descriptor.GetEntries()); n > maxDepth {
-			return invalid("descriptor %d has %d entries: the most is %d", i+1, n, maxDepth)
 		}
 	}
 	return nil
@@ -113,7 +121,6 @@ func (c *call) add(m *match, descriptor *common.RateLimitDescriptor, requestCost
 	if descriptor.GetIsNegativeHits() {
 		cost = -cost
 	}
-	c.allStated = c.allStated && stated
 
 	for m.count = 0; m.count < len(c.counts); m.count++ {
 		if same := &c.counts[m.count]; same.table == m.table && c.ops[m.count].Key == m.key {
@@ -159,11 +166,11 @@ func (c *call) plan() {
 		op := &c.ops[i]
 		op.Limit, op.Cost = n.stored, min(max(n.cost, -n.cost), algo.MaxCount)
 		op.Final = len(c.counts) == 1 // only another count can cause a refund
-		n.over = true                 // in this copy, to ask what would be owed then
+		n.over = true                 // in this copy, to ask what would be charged then
 		switch {
 		case n.cost < 0:
 			op.Verb = store.Credit
-		case len(c.counts) == 1 && c.owed(&n):
+		case len(c.counts) == 1 && n.mustCharge():
 			op.Verb = store.Charge
 		case doomed || n.neverFits():
 			op.Verb, op.Cost = store.Peek, min(op.Cost, n.rule.Capacity)
@@ -175,7 +182,7 @@ func (c *call) plan() {
 	}
 }
 
-// settle records what is owed and has not been, and gives back what a call spent that
+// settle records what must be charged and has not been, and gives back what a call spent that
 // only its quotas refused: a batch has no gate for "one of these must fit".
 func (c *call) settle(ctx context.Context) error {
 	var ops []store.Op
@@ -183,11 +190,11 @@ func (c *call) settle(ctx context.Context) error {
 	for i := range c.counts {
 		n, op := &c.counts[i], c.ops[i]
 		done := c.outcome.Admitted && (op.Verb == store.Charge || op.Verb == store.Credit || op.Verb.Spends() && op.Allowed)
-		switch owed := c.owed(n); {
-		case owed && !done && n.cost < 0:
-		case owed && !done:
+		switch must := n.mustCharge(); {
+		case must && !done && n.cost < 0:
+		case must && !done:
 			op.Verb, op.Cost = store.Charge, min(n.cost, algo.MaxCount)
-		case !owed && done && c.refused && n.cost > 0:
+		case !must && done && c.refused && n.cost > 0:
 			op.Verb = store.Refund
 		default:
 			continue

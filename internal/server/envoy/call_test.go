@@ -1,14 +1,18 @@
 package envoy
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
@@ -33,7 +37,7 @@ var timelines = map[string]func(r *rig){
 		r.expect("ok: 7 0", "group", "route")
 		r.expect("retry 45: 7 over", "group", "route")
 		r.expect("retry 45: 7 over", "group", "route +2")
-		r.expect("retry 45: 7 over", "group +1", "route +0")
+		r.expect("retry 45: 7 over", "group", "route +0")
 		r.expect("retry 45: 7 1 over", "group", "trial", "closed")
 		r.clock.Advance(44 * time.Second)
 		r.expect("retry 1: 7 over", "group", "route")
@@ -59,24 +63,17 @@ var timelines = map[string]func(r *rig){
 		r.expect("retry 45: over", "closed")
 		r.expect("retry 45: over", "closed +0")
 	},
-	"costs after the response are recorded on every descriptor": func(r *rig) {
-		r.expect("ok: 10 3", "group +0", "route +0")
+	"a descriptor's own cost is recorded, whatever calls came before": func(r *rig) {
 		r.expect("retry 45: 4 over", "group +6", "route +6")
 		r.expect("retry 45: 4 over", "group +0", "route +0")
 		r.expect("retry 3585: over", "group +5")
 		r.expect("retry 3585: over", "group +0")
 	},
-	"weights known up front are not spent by a refused call": func(r *rig) {
-		r.expect("ok: 10", "group +0")
+	"one budget's overflow does not lose another's cost": func(r *rig) {
 		r.expect("ok: 9 2", "group", "route")
 		r.expect("ok: 7 0", "group +2", "route +2")
-		r.expect("retry 45: 7 over", "group +2", "route +2")
-		r.expect("retry 45: 7 over", "group +5", "route +0")
-	},
-	"a report is known across a reload": func(r *rig) {
-		r.expect("ok: 10 3", "group +0", "route +0")
-		r.reload(counting, "")
-		r.expect("retry 45: 4 over", "group +6", "route +6")
+		r.expect("retry 45: 5 over", "group +2", "route +2")
+		r.expect("retry 45: 4 over", "group +1", "route +0")
 	},
 	"a file can say when costs are known": func(r *rig) {
 		r.expect("ok: 4", "upfront +6")
@@ -119,7 +116,8 @@ var timelines = map[string]func(r *rig){
 		r.clock.Advance(time.Second)
 		r.expect("ok: 0", "sliding")
 	},
-	"a limit that gets only weights does not record refused ones": func(r *rig) {
+	"charged: before never records a refused weight": func(r *rig) {
+		r.reload("- {key: bucket, rate_limit: {rate: 1/s, algorithm: token-bucket, burst: 4, charged: before}}", "")
 		r.expect("ok: 1", "bucket +3")
 		r.expect("retry 2: over", "bucket +3")
 		r.clock.Advance(time.Second)
@@ -214,6 +212,17 @@ func TestBadCallsChangeNothing(t *testing.T) {
 	r.expect("ok: 10", "group +0")
 }
 
+func TestEmptyDescriptorsAndEntriesAreCountedBeforeTheyAreDecoded(t *testing.T) {
+	entries := protowire.AppendBytes([]byte{0x12}, bytes.Repeat([]byte{0x0a, 0}, 500_000))
+	for want, wire := range map[string][]byte{"256 descriptors": bytes.Repeat([]byte{0x12, 0}, 500_000), "64 entries": entries} {
+		var call received
+		allocations := testing.AllocsPerRun(1, func() { _ = newCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(wire)}, &call) })
+		if status.Code(call.err) != codes.InvalidArgument || !strings.Contains(call.err.Error(), want) || allocations > 100 {
+			t.Errorf("got %v after %v allocations, want %q", call.err, allocations, want)
+		}
+	}
+}
+
 func TestACallDuringAReloadLeavesTheNewCountsAlone(t *testing.T) {
 	const sliding = "- {key: route, rate_limit: {rate: 3/min, algorithm: sliding}}"
 	r := newRig(t, counting)
@@ -233,7 +242,7 @@ func TestACallDuringAReloadLeavesTheNewCountsAlone(t *testing.T) {
 func TestOverridesAreBounded(t *testing.T) {
 	r := newRig(t, counting)
 	for n := range maxOverrides {
-		if _, err := r.service.ShouldRateLimit(t.Context(), request(fmt.Sprintf("tenant=a +0 @%d", n+1))); err != nil {
+		if _, err := r.service.inForce.Load().decide(t.Context(), request(fmt.Sprintf("tenant=a +0 @%d", n+1))); err != nil {
 			t.Fatal(err)
 		}
 	}

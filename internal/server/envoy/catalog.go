@@ -3,7 +3,6 @@ package envoy
 import (
 	"strconv"
 	"sync"
-	"sync/atomic"
 
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	"google.golang.org/grpc/codes"
@@ -24,7 +23,6 @@ type counter struct {
 	*limit
 	stored *store.Limit
 	meter  rules.Meter
-	signs  atomic.Uint32 // a set of sign
 }
 
 // catalog is one reading of the descriptor files, bound to the store.
@@ -60,17 +58,6 @@ func (b *binder) catalog(descriptors *Descriptors, memoryCap int64) (*catalog, e
 		c.counters = append(c.counters, bound)
 	}
 	return c, nil
-}
-
-// inherit keeps what calls have shown about the limits that a reload leaves in place.
-func (c *catalog) inherit(from *catalog) {
-	signs := map[string]uint32{}
-	for _, old := range from.counters {
-		signs[old.table] = old.signs.Load()
-	}
-	for _, kept := range c.counters {
-		kept.signs.Store(signs[kept.table])
-	}
 }
 
 func (c *catalog) bind(l *limit) (*counter, error) {

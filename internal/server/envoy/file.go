@@ -35,14 +35,14 @@ func (d *Descriptors) Summary() string {
 // Warnings names the fields that stand where they have no effect.
 func (d *Descriptors) Warnings() []string { return d.warnings }
 
-// Load reads a descriptor file, or every .yaml and .yml file below a folder.
+// Load reads a descriptor file, or every one below a folder, whatever its name ends in.
 func Load(path string) (*Descriptors, error) {
 	files, err := listFiles(path)
 	if err != nil {
 		return nil, fmt.Errorf("descriptors: %w", err)
 	}
 	if len(files) == 0 {
-		return nil, fmt.Errorf("descriptors: %s holds no .yaml or .yml file", path)
+		return nil, fmt.Errorf("descriptors: %s holds no descriptor file", path)
 	}
 	d := &Descriptors{domains: map[string]*node{}, files: files}
 	for _, name := range files {
@@ -58,7 +58,7 @@ func Load(path string) (*Descriptors, error) {
 }
 
 // listFiles leaves out hidden names: editors keep copies under them, and Kubernetes
-// keeps there the targets of a mounted folder's links.
+// keeps there the targets of a mounted folder's links. It also leaves out Markdown, and backups that end in "~".
 func listFiles(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
@@ -69,8 +69,7 @@ func listFiles(path string) ([]string, error) {
 	}
 	var files []string
 	for _, entry := range entries {
-		extension := strings.ToLower(filepath.Ext(entry.Name()))
-		if entry.Name()[0] == '.' || !entry.IsDir() && extension != ".yaml" && extension != ".yml" {
+		if name := entry.Name(); name[0] == '.' || strings.HasSuffix(name, "~") || strings.EqualFold(filepath.Ext(name), ".md") {
 			continue
 		}
 		below, err := listFiles(filepath.Join(path, entry.Name()))
@@ -167,6 +166,10 @@ func (d *Descriptors) parse(file string, text []byte) error {
 		return errors.New(plainWords.Replace(err.Error()))
 	}
 	documents = slices.DeleteFunc(documents, func(document *domainFields) bool { return document == nil })
+	if slices.ContainsFunc(documents, func(document *domainFields) bool { return document.Other["apiVersion"].Value != "" }) {
+		return errors.New("this is a Kubernetes manifest, not a descriptor file: mount the ConfigMap as a volume and name that folder, " +
+			"or save the text under its data, from \"domain:\" on, as a file")
+	}
 	if len(documents) > 1 {
 		return errors.New("a file holds one domain: move what follows the --- line to a file of its own")
 	}

@@ -23,7 +23,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		"":                                 "names no domain",
 		"- a":                              "as a file that begins",
 		"domain: d\ndescriptors: {key: k}": "as a list",
-		"domain: d\ndescriptors: [{key: k, rate_limit: 5/s}]": "as a limit, such as",
+		"domain: d\ndescriptors: [{key: k, rate_limit: 5/s}]":                                    "as a limit, such as",
+		"domain: d\ndescriptors: [{key: 'path_/a/*'}]":                                           "a key cannot hold a wildcard",
+		"apiVersion: v1\nkind: ConfigMap\ndata: {config.yaml: 'domain: d'}\n---\napiVersion: v1": "a Kubernetes manifest",
 		"descriptors: []":                              "names no domain",
 		"domain: [":                                    "limits.yaml",
 		"domain: d\n---\ndomain: e":                    "one domain",
@@ -109,11 +111,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestFolders(t *testing.T) {
 	dir := t.TempDir()
-	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), "no .yaml") {
+	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), "no descriptor file") {
 		t.Errorf("an empty folder: got %v", err)
 	}
 	write(t, dir, "README.md", "# Limits")
-	nested := write(t, dir, "more/b.YML", "domain: b")
+	write(t, dir, "a.yaml~", "domain: a")
+	nested := write(t, dir, "more/b", "domain: b")
 	mounted := filepath.Join(dir, "a.yaml") // as Kubernetes mounts a ConfigMap
 	if err := os.Symlink(write(t, dir, "..data/a.yaml", "domain: a"), mounted); err != nil {
 		t.Fatal(err)

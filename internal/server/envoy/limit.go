@@ -37,12 +37,12 @@ type limit struct {
 type timing uint8
 
 const (
-	inferred timing = iota
+	unspecified timing = iota
 	beforeResponse
 	afterResponse
 )
 
-var timings = map[string]timing{"": inferred, "before": beforeResponse, "after": afterResponse}
+var timings = map[string]timing{"": unspecified, "before": beforeResponse, "after": afterResponse}
 
 type unit struct {
 	code   rls.RateLimitResponse_RateLimit_Unit

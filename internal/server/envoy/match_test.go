@@ -26,6 +26,7 @@ func TestMatching(t *testing.T) {
   share_threshold: true
   descriptors: [{key: user, rate_limit: {unit: minute, requests_per_unit: 70}}]
 - {key: a, value: b_c, rate_limit: {unit: minute, requests_per_unit: 80}}
+- {key: generic_key_slow, rate_limit: {unit: minute, requests_per_unit: 3}}
 - {key: any, value: "*", rate_limit: {unit: minute, requests_per_unit: 90}}
 - {key: any, rate_limit: {unit: minute, requests_per_unit: 5}}
 `)
@@ -41,6 +42,7 @@ func TestMatching(t *testing.T) {
 		{"team=x|y user=z", "49"}, {"team=x user=y|z", "49"},
 		{"bucket=tmp-1 user=bob", "69"}, {"bucket=tmp-2 user=bob", "68"}, {"bucket=tmp-2 user=eve", "69"},
 		{"a=b_c", "79"}, {"a_b=c", "none"},
+		{"generic_key=slow", "2"}, {"generic_key=slow", "1"}, {"generic_key=fast", "none"},
 		{"any=", "89"}, {"other=x", "none"}, {"", "none"},
 	} {
 		r.expect("ok: "+step[1], step[0])

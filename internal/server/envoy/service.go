@@ -3,6 +3,7 @@
 package envoy
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"crypto/tls"
@@ -69,6 +70,7 @@ func ServerOptions() []grpc.ServerOption {
 		// Fixed windows spare the pings that would measure the link.
 		grpc.StaticStreamWindowSize(maxCallBytes),
 		grpc.StaticConnWindowSize(4 * maxCallBytes),
+		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxCallBytes),
 		grpc.MaxHeaderListSize(64 << 10),
 		grpc.MaxConcurrentStreams(10_000),
@@ -92,7 +94,10 @@ func NewService(options Options) *Service {
 		server: grpc.NewServer(serverOptions...),
 		health: health.NewServer(),
 	}
-	rls.RegisterRateLimitServiceServer(s.server, s)
+	s.server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: rls.RateLimitService_ServiceDesc.ServiceName,
+		Streams:     []grpc.StreamDesc{{StreamName: "ShouldRateLimit", Handler: s.serveCall}},
+	}, nil)
 	healthpb.RegisterHealthServer(s.server, s.health)
 	// Health checks written for envoyproxy/ratelimit ask for "ratelimit".
 	for _, name := range []string{"ratelimit", rls.RateLimitService_ServiceDesc.ServiceName} {
@@ -106,9 +111,6 @@ func (s *Service) Prepare(policy Policy) (commit func(), err error) {
 	catalog, err := s.binder.catalog(policy.Descriptors, policy.MemoryCap)
 	if err != nil {
 		return nil, err
-	}
-	if previous := s.inForce.Load(); previous != nil {
-		catalog.inherit(previous.catalog)
 	}
 	return func() { s.inForce.Store(&inForce{catalog, []byte(policy.Token)}) }, nil
 }
@@ -133,26 +135,38 @@ func (s *Service) Shutdown(ctx context.Context) {
 	s.server.GracefulStop()
 }
 
-// ShouldRateLimit decides one call.
-func (s *Service) ShouldRateLimit(ctx context.Context, request *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
+// serveCall handles the unary method as a stream, so that it runs before the message is read.
+func (s *Service) serveCall(_ any, stream grpc.ServerStream) error {
 	policy := s.inForce.Load()
-	if !policy.admits(ctx) {
-		return nil, status.Error(codes.Unauthenticated, `send envoy.token as the metadata "authorization: Bearer TOKEN"`)
+	if !policy.admits(stream.Context()) {
+		return status.Error(codes.Unauthenticated, `send envoy.token as the metadata "authorization: Bearer TOKEN"`)
 	}
+	var call received
+	if err := stream.RecvMsg(&call); err != nil || call.err != nil {
+		return cmp.Or(err, call.err)
+	}
+	response, err := policy.decide(stream.Context(), &call.request)
+	if err != nil {
+		return err
+	}
+	return stream.SendMsg(response)
+}
+
+func (p *inForce) decide(ctx context.Context, request *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
 	c := calls.Get().(*call)
 	defer c.release()
-	if err := c.read(policy.catalog, request); err != nil {
+	if err := c.read(p.catalog, request); err != nil {
 		return nil, err
 	}
 	// Envoy lets a request through when its call times out, so the cost still counts.
 	if err := c.decide(context.WithoutCancel(ctx)); err != nil {
-		policy.observer.Warn("cannot decide", "via", "envoy", "error", err)
+		p.observer.Warn("cannot decide", "via", "envoy", "error", err)
 		if errors.Is(err, store.ErrFull) {
 			return nil, status.Error(codes.ResourceExhausted, err.Error())
 		}
 		return nil, status.Error(codes.Unavailable, store.ErrUnavailable.Error())
 	}
-	c.report(policy.observer)
+	c.report(p.observer)
 	return c.answer(), nil
 }
 

@@ -28,6 +28,9 @@ type node struct {
 
 	children  map[entry]*node // a child without a value stands for any value
 	wildcards map[string][]*node
+	// joined holds each bare key, such as generic_key_slow, under the entries that it can
+	// stand for: envoyproxy/ratelimit joins an entry's key and value with "_" to look it up.
+	joined map[entry]*node
 }
 
 type entry struct{ key, value string }
@@ -45,13 +48,20 @@ func (n *node) add(key, value string, shareThreshold bool) (*node, error) {
 		return child, fmt.Errorf("descriptors nest at most %d deep", maxDepth)
 	case n.children[entry{key, value}] != nil:
 		return child, errors.New("this key and value appear twice in one list: merge the two")
+	case strings.Contains(key, "*"):
+		return child, errors.New("a key cannot hold a wildcard: name the entry's key, and put the * in value, as in {key: path, value: \"/files/*\"}")
 	case shareThreshold && !wildcard:
 		return child, errors.New("share_threshold needs a value with a wildcard, such as \"files/*\"")
 	}
 	if n.children == nil {
-		n.children, n.wildcards = map[entry]*node{}, map[string][]*node{}
+		n.children, n.wildcards, n.joined = map[entry]*node{}, map[string][]*node{}, map[entry]*node{}
 	}
 	n.children[entry{key, value}] = child
+	for i, c := range key {
+		if c == '_' && value == "" {
+			n.joined[entry{key[:i], key[i+1:]}] = child
+		}
+	}
 	if wildcard {
 		child.pattern, child.perValue = strings.Split(value, "*"), !shareThreshold
 		n.wildcards[key] = append(n.wildcards[key], child)
@@ -78,6 +88,9 @@ func (n *node) find(entries []*common.RateLimitDescriptor_Entry) (l *limit, key 
 func (n *node) child(key, value string) *node {
 	if exact := n.children[entry{key, value}]; exact != nil && value != "" {
 		return exact
+	}
+	if joined := n.joined[entry{key, value}]; joined != nil {
+		return joined
 	}
 	for _, wildcard := range n.wildcards[key] {
 		if matches(wildcard.pattern, value) {
