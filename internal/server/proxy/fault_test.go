@@ -14,7 +14,7 @@ import (
 )
 
 func TestAnUnreachableUpstreamGives502(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.frontOf(testenv.FreeAddr(t))
 		answer, _ := f.ask(post)
 		t.equal("the status", answer.StatusCode, 502)
@@ -23,7 +23,7 @@ func TestAnUnreachableUpstreamGives502(t *testing.T) {
 }
 
 func TestABadAnswerGives502(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		for name, text := range map[string]string{
 			"nothing":            "",
 			"not HTTP":           "SSH-2.0-OpenSSH\r\n",
@@ -42,8 +42,8 @@ func TestABadAnswerGives502(t *testing.T) {
 }
 
 func TestASlowUpstreamGives504(t *testing.T) {
-	bothWays(t, func(t way) {
-		for _, t.timeout = range []time.Duration{grace / 2, 3 * grace} {
+	bothPaths(t, func(t rig) {
+		for _, t.timeout = range []time.Duration{watchDelay / 2, 3 * watchDelay} {
 			for _, begun := range []string{"", "HTTP/1.1 200 OK\r\nHalf"} {
 				f := t.scripted(func(_ int, c wire) {
 					c.request()
@@ -58,7 +58,7 @@ func TestASlowUpstreamGives504(t *testing.T) {
 }
 
 func TestAnUpstreamThatStopsReadingGives504(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		t.timeout = 100 * time.Millisecond
 		f := t.scripted(func(int, wire) { <-t.Context().Done() })
 		go keepSending(f.send("POST / HTTP/1.1\r\nHost: site\r\nContent-Length: 99999999999\r\n\r\n"))
@@ -75,12 +75,12 @@ func keepSending(c wire) {
 }
 
 func TestTheTimeoutDoesNotCoverTheBody(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		t.timeout = 2 * time.Second
 		_, body := t.scripted(func(_ int, c wire) {
 			c.request()
 			c.say(ok[:len(ok)-1])
-			time.Sleep(t.timeout + 5*grace) // sockets' deadlines follow no fake clock
+			time.Sleep(t.timeout + 5*watchDelay) // sockets' deadlines follow no fake clock
 			c.say("k")
 		}).ask(get)
 		t.equal("the body", body, "ok")
@@ -88,7 +88,7 @@ func TestTheTimeoutDoesNotCoverTheBody(t *testing.T) {
 }
 
 func TestABrokenAnswerDoesNotLookWhole(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		for _, text := range []string{"Content-Length: 9\r\n\r\nhalf", "Transfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n"} {
 			f := t.answering("HTTP/1.1 200 OK\r\n" + text)
 			_, err := io.ReadAll(f.header(f.send(get)).Body)
@@ -98,7 +98,7 @@ func TestABrokenAnswerDoesNotLookWhole(t *testing.T) {
 }
 
 func TestABrokenUploadIsTheClientsFault(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.handled(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 		answer, _ := f.ask("POST / HTTP/1.1\r\nHost: site\r\nTransfer-Encoding: chunked\r\n\r\nnonsense\r\n")
 		t.equal("the status", answer.StatusCode, 400)
@@ -109,7 +109,7 @@ func TestABrokenUploadIsTheClientsFault(t *testing.T) {
 }
 
 func TestAnEarlyAnswerReachesAClientThatIsStillSending(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.scripted(func(_ int, c wire) {
 			_, _ = http.ReadRequest(c.in)
 			c.say("HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\nConnection: close\r\n\r\nno")
@@ -123,7 +123,7 @@ func TestAnEarlyAnswerReachesAClientThatIsStillSending(t *testing.T) {
 }
 
 func TestAStaleConnectionIsNotUsed(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		for _, parting := range []string{"", "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray"} {
 			idle, gone := make(chan bool), make(chan bool)
 			f := t.scripted(func(nth int, c wire) {
@@ -133,7 +133,7 @@ func TestAStaleConnectionIsNotUsed(t *testing.T) {
 					<-idle
 					c.say(parting)
 					_ = closeWrite(c.Conn)
-					if !t.lean {
+					if !t.fastPath {
 						c.request() // the Transport notices by itself, and hangs up
 					}
 					close(gone)
@@ -143,7 +143,7 @@ func TestAStaleConnectionIsNotUsed(t *testing.T) {
 			t.expect(f.header(c).Body, "ok")
 			close(idle)
 			<-gone
-			if t.lean {
+			if t.fastPath {
 				f.awaitReadable()
 			}
 			c.say(post)
@@ -154,7 +154,7 @@ func TestAStaleConnectionIsNotUsed(t *testing.T) {
 
 // awaitReadable waits until the upstream's hanging up has reached the one pooled connection.
 func (f *front) awaitReadable() {
-	p := f.upstream.lean
+	p := f.upstream.fastPath
 	if p == nil {
 		return
 	}
@@ -166,7 +166,7 @@ func (f *front) awaitReadable() {
 }
 
 func TestOnlyASafeRequestIsSentTwice(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		const keyed = "POST / HTTP/1.1\r\nHost: site\r\nIdempotency-Key: 1\r\n\r\n" // which the upstream may know nothing of
 		for request, want := range map[string]string{get: "200 3", post: "502 2", keyed: "502 2"} {
 			var received atomic.Int32
@@ -186,7 +186,7 @@ func TestOnlyASafeRequestIsSentTwice(t *testing.T) {
 }
 
 func TestAClientsLeavingReachesTheUpstream(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		for _, begun := range []string{"", "HTTP/1.0 200 OK\r\n\r\nevent"} {
 			asked, dropped := make(chan bool), make(chan bool)
 			f := t.scripted(func(_ int, c wire) {
@@ -215,7 +215,7 @@ func TestAClientsLeavingReachesTheUpstream(t *testing.T) {
 }
 
 func TestConcurrentClientsGetTheirOwnAnswers(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.handled(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
 		var clients sync.WaitGroup
 		for client := range 16 {
@@ -239,7 +239,7 @@ func TestConcurrentClientsGetTheirOwnAnswers(t *testing.T) {
 
 func TestASweepClosesWhatNobodyTookSinceTheLast(t *testing.T) {
 	t.Parallel()
-	w := way{t, true, time.Minute}
+	w := rig{t, true, time.Minute}
 	p := &pool{addr: w.answering(ok).Listener.Addr().String()}
 	for range 3 {
 		c, err := p.dial(t.Context())

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheTargetArrivesAsSent(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.handled(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host, r.RequestURI) })
 		for _, target := range []string{"/", "/a%2Fb", "/a%2fb|c", "//a//b%2F", "/a/../b/.", "/é", "/a;b=c?d=1;e=%zz", "/a?", "/%41"} {
 			_, got := f.ask("GET " + target + " HTTP/1.1\r\nHost: site\r\n\r\n")
@@ -19,7 +19,7 @@ func TestTheTargetArrivesAsSent(t *testing.T) {
 }
 
 func TestOnlyEndToEndHeadersPass(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		seen := make(chan http.Header, 1)
 		f := t.scripted(func(_ int, c wire) {
 			seen <- c.request().Header
@@ -43,7 +43,7 @@ func TestNoUpgradeCarriesHTTPPastTheLimits(t *testing.T) {
 }
 
 func TestBodiesOfEverySize(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.handled(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("Length", r.Header.Get("Content-Length"))
@@ -59,7 +59,7 @@ func TestBodiesOfEverySize(t *testing.T) {
 }
 
 func TestAnswersWithoutABodyLeaveTheConnectionInStep(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.scripted(func(nth int, c wire) {
 			for _, answer := range []string{"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n", "HTTP/1.1 204 No Content\r\n\r\n",
 				"HTTP/1.1 304 Not Modified\r\nContent-Length: 99\r\n\r\n", fmt.Sprint("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n", nth)} {
@@ -76,7 +76,7 @@ func TestAnswersWithoutABodyLeaveTheConnectionInStep(t *testing.T) {
 }
 
 func TestInterimAnswersPass(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.answering("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n" + ok)
 		c := f.send(get)
 		hints, final := f.header(c), f.header(c)
@@ -87,7 +87,7 @@ func TestInterimAnswersPass(t *testing.T) {
 }
 
 func TestExpectContinue(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.handled(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
 		c := f.send("POST / HTTP/1.1\r\nHost: site\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n")
 		t.equal("the first status", f.header(c).StatusCode, 100)
@@ -97,7 +97,7 @@ func TestExpectContinue(t *testing.T) {
 }
 
 func TestTrailersPassBothWays(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		for _, announce := range []string{"Trailer: Sum\r\n", ""} {
 			answer, body := t.answering("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n" + announce + "\r\n2\r\nok\r\n0\r\nSum: 7\r\n\r\n").ask(get)
 			t.equal("the body and trailer", fmt.Sprint(body, answer.Trailer), "okmap[Sum:[7]]")
@@ -111,7 +111,7 @@ func TestTrailersPassBothWays(t *testing.T) {
 }
 
 func TestEachPieceIsRelayedAsItComes(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		for _, pieces := range [][3]string{
 			{"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "3\r\none\r\n", "3\r\ntwo\r\n0\r\n\r\n"},
 			{"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n", "one", "two"},
@@ -141,7 +141,7 @@ func TestEachPieceIsRelayedAsItComes(t *testing.T) {
 }
 
 func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.scripted(func(_ int, c wire) {
 			r, _ := http.ReadRequest(c.in)
 			c.say("HTTP/1.0 200 OK\r\n\r\n")
@@ -158,7 +158,7 @@ func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
 const upgrade = "GET / HTTP/1.1\r\nHost: site\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"
 
 func TestATunnelCarriesEarlyBytesAndAHalfClose(t *testing.T) {
-	bothWays(t, func(t way) {
+	bothPaths(t, func(t rig) {
 		f := t.scripted(func(_ int, c wire) {
 			c.request()
 			c.say("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\nhello ")

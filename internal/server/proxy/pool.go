@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// pool keeps the lean way's idle connections to one address.
+// pool keeps the fast path's idle connections to one address.
 type pool struct {
 	addr    string
 	timeout time.Duration

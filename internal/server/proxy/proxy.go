@@ -1,7 +1,7 @@
 // Package proxy forwards requests to upstream servers and relays their answers.
 //
-// A request travels one of two ways. The standard way is net/http's Transport, which
-// serves TLS, HTTP/2, upgrades and streamed uploads. The lean way serves the rest on
+// A request takes one of two paths. net/http's Transport serves TLS, HTTP/2, upgrades
+// and streamed uploads. The fast path serves the rest on
 // the caller's goroutine, without the Transport's two goroutines a connection. Both
 // leave reading and writing HTTP to net/http.
 package proxy
@@ -39,30 +39,30 @@ type Options struct {
 
 // Upstream is one server and the connections to it. It is safe for concurrent use.
 type Upstream struct {
-	options  Options
-	standard *http.Transport
-	lean     *pool // nil if every request goes the standard way
+	options   Options
+	transport *http.Transport
+	fastPath  *pool // nil if every request goes through the Transport
 }
 
 // New returns an Upstream. It connects when it is first used.
 func New(options Options) *Upstream {
-	u := &Upstream{options: options, standard: newTransport(options.Timeout)}
+	u := &Upstream{options: options, transport: newTransport(options.Timeout)}
 	if options.Scheme == "http" && canProbe {
 		target := url.URL{Host: options.Host}
 		port := target.Port()
 		if port == "" {
 			port = "80"
 		}
-		u.lean = &pool{addr: net.JoinHostPort(target.Hostname(), port), timeout: options.Timeout}
+		u.fastPath = &pool{addr: net.JoinHostPort(target.Hostname(), port), timeout: options.Timeout}
 	}
 	return u
 }
 
 // CloseIdle closes the connections that no request is using.
 func (u *Upstream) CloseIdle() {
-	u.standard.CloseIdleConnections()
-	if u.lean != nil {
-		u.lean.closeIdle()
+	u.transport.CloseIdleConnections()
+	if u.fastPath != nil {
+		u.fastPath.closeIdle()
 	}
 }
 
@@ -101,10 +101,10 @@ func (u *Upstream) Forward(w http.ResponseWriter, r *http.Request, target Target
 			return &Failure{BodyStatus(err), false, err}
 		}
 	}
-	if u.lean != nil && r.ContentLength == int64(len(body)) && r.Header["Upgrade"] == nil {
-		return u.forwardLean(w, r, target, body)
+	if u.fastPath != nil && r.ContentLength == int64(len(body)) && r.Header["Upgrade"] == nil {
+		return u.forwardFastPath(w, r, target, body)
 	}
-	return u.forwardStandard(w, r, target, body)
+	return u.forwardTransport(w, r, target, body)
 }
 
 // address fills in out, whose URL is to be at, as the request for target, less its body.

@@ -11,36 +11,36 @@ import (
 	"time"
 )
 
-// way is one of the two ways to the upstream.
-type way struct {
+// rig sets up tests for one of the two paths to the upstream.
+type rig struct {
 	*testing.T
-	lean    bool
-	timeout time.Duration
+	fastPath bool
+	timeout  time.Duration
 }
 
-// bothWays runs a test with the lean way open, and again with it shut.
-func bothWays(t *testing.T, test func(t way)) {
+// bothPaths runs a test with the fast path on, and again with it off.
+func bothPaths(t *testing.T, test func(t rig)) {
 	t.Parallel()
-	t.Run("lean", func(t *testing.T) { test(way{t, true, time.Minute}) })
-	t.Run("standard", func(t *testing.T) { test(way{t, false, time.Minute}) })
+	t.Run("fast path", func(t *testing.T) { test(rig{t, true, time.Minute}) })
+	t.Run("transport", func(t *testing.T) { test(rig{t, false, time.Minute}) })
 }
 
 // front is a server that forwards every request.
 type front struct {
 	*httptest.Server
-	t        way
+	t        rig
 	upstream *Upstream
 	failures chan *Failure
 }
 
-func (t way) frontOf(addr string) *front {
+func (t rig) frontOf(addr string) *front {
 	return t.frontFor(New(Options{"http", addr, t.timeout}))
 }
 
-func (t way) frontFor(upstream *Upstream) *front {
+func (t rig) frontFor(upstream *Upstream) *front {
 	f := &front{t: t, upstream: upstream, failures: make(chan *Failure, 100)}
-	if !t.lean {
-		f.upstream.lean = nil
+	if !t.fastPath {
+		f.upstream.fastPath = nil
 	}
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		DropHopByHop(r.Header)
@@ -56,14 +56,14 @@ func (t way) frontFor(upstream *Upstream) *front {
 }
 
 // handled puts a front before a net/http upstream.
-func (t way) handled(handler http.HandlerFunc) *front {
+func (t rig) handled(handler http.HandlerFunc) *front {
 	upstream := httptest.NewServer(handler)
 	t.Cleanup(upstream.Close)
 	return t.frontOf(upstream.Listener.Addr().String())
 }
 
 // scripted puts a front before an upstream that runs script on its nth connection, from 0.
-func (t way) scripted(script func(nth int, c wire)) *front {
+func (t rig) scripted(script func(nth int, c wire)) *front {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	t.must(err)
 	t.Cleanup(func() { listener.Close() })
@@ -83,21 +83,21 @@ func (t way) scripted(script func(nth int, c wire)) *front {
 }
 
 // answering puts a front before an upstream that gives one answer and hangs up.
-func (t way) answering(answer string) *front {
+func (t rig) answering(answer string) *front {
 	return t.scripted(func(_ int, c wire) {
 		c.request()
 		c.say(answer)
 	})
 }
 
-func (t way) must(err error) {
+func (t rig) must(err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func (t way) equal(what string, got, want any) {
+func (t rig) equal(what string, got, want any) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s is %#v, want %#v", what, got, want)
@@ -151,7 +151,7 @@ func (f *front) ask(request string) (*reply, string) {
 }
 
 // expect reads text from r, and no more.
-func (t way) expect(r io.Reader, text string) {
+func (t rig) expect(r io.Reader, text string) {
 	t.Helper()
 	got := make([]byte, len(text))
 	_, err := io.ReadFull(r, got)

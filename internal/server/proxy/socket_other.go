@@ -2,9 +2,9 @@
 
 package proxy
 
-// Sockets here cannot be probed without blocking, so every request goes the standard way.
+// Sockets here cannot be probed without blocking, so every request goes through the Transport.
 const canProbe = false
 
-func silent(uintptr) bool { return false }
+func idleAndOpen(uintptr) bool { return false }
 
 func writeSome(uintptr, []byte) int { return 0 }

@@ -6,9 +6,9 @@ import "syscall"
 
 const canProbe = true
 
-// silent reports whether a non-blocking socket is open and has nothing to read.
+// idleAndOpen reports whether a non-blocking socket is open and has nothing to read.
 // If it had something, that is lost.
-func silent(fd uintptr) bool {
+func idleAndOpen(fd uintptr) bool {
 	var one [1]byte
 	_, err := syscall.Read(int(fd), one[:])
 	return err == syscall.EAGAIN

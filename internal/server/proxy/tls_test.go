@@ -15,7 +15,7 @@ import (
 
 func TestAnHTTPSUpstreamIsVerifiedAndSpokenToInHTTP2(t *testing.T) {
 	t.Parallel()
-	w := way{t, false, time.Minute}
+	w := rig{t, false, time.Minute}
 	trusting := w.overHTTP2(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, " ", r.Host, r.RequestURI) })
 	answer, _ := w.frontFor(New(trusting.upstream.options)).ask(get)
 	w.equal("the status for an unknown authority", answer.StatusCode, 502)
@@ -25,7 +25,7 @@ func TestAnHTTPSUpstreamIsVerifiedAndSpokenToInHTTP2(t *testing.T) {
 }
 
 // overHTTP2 puts a front before an upstream that speaks HTTP/2.
-func (t way) overHTTP2(handler http.HandlerFunc, adjust ...func(*http.Server)) *front {
+func (t rig) overHTTP2(handler http.HandlerFunc, adjust ...func(*http.Server)) *front {
 	upstream := httptest.NewUnstartedServer(handler)
 	upstream.EnableHTTP2 = true
 	for _, change := range adjust {
@@ -34,14 +34,14 @@ func (t way) overHTTP2(handler http.HandlerFunc, adjust ...func(*http.Server)) *
 	upstream.StartTLS()
 	t.Cleanup(upstream.Close)
 	trusting := New(Options{"https", upstream.Listener.Addr().String(), t.timeout})
-	trusting.standard.TLSClientConfig = upstream.Client().Transport.(*http.Transport).TLSClientConfig
+	trusting.transport.TLSClientConfig = upstream.Client().Transport.(*http.Transport).TLSClientConfig
 	return t.frontFor(trusting)
 }
 
 // Servers do this after so many requests, and at a reload.
 func TestAPostSurvivesAnHTTP2UpstreamRetiringItsConnection(t *testing.T) {
 	t.Parallel()
-	w := way{t, false, time.Minute}
+	w := rig{t, false, time.Minute}
 	var retired atomic.Bool
 	serve := func(server *http.Server, c *tls.Conn, handler http.Handler) {
 		if retired.Swap(true) {
@@ -66,7 +66,7 @@ func TestAPostSurvivesAnHTTP2UpstreamRetiringItsConnection(t *testing.T) {
 // Flow control stops the stream, while the socket still takes every write.
 func TestAnHTTP2UpstreamThatStopsReadingGives504(t *testing.T) {
 	t.Parallel()
-	w := way{t, false, time.Second}
+	w := rig{t, false, time.Second}
 	f := w.overHTTP2(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
 	go keepSending(f.send("POST / HTTP/1.1\r\nHost: site\r\nContent-Length: 99999999999\r\n\r\n"))
 	select {
@@ -79,13 +79,13 @@ func TestAnHTTP2UpstreamThatStopsReadingGives504(t *testing.T) {
 
 func TestTheTimeoutDoesNotCoverAClientsPause(t *testing.T) {
 	t.Parallel()
-	w := way{t, false, 2 * time.Second}
+	w := rig{t, false, 2 * time.Second}
 	f := w.overHTTP2(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = w.Write(body)
 	})
 	c := f.send("POST / HTTP/1.1\r\nHost: site\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nbo\r\n")
-	time.Sleep(w.timeout + 5*grace) // real sockets follow no fake clock
+	time.Sleep(w.timeout + 5*watchDelay) // real sockets follow no fake clock
 	c.say("2\r\ndy\r\n0\r\n\r\n")
 	w.expect(f.header(c).Body, "body")
 }

@@ -24,7 +24,7 @@ func newTransport(timeout time.Duration) *http.Transport {
 			if err != nil {
 				return nil, err
 			}
-			return &impatientConn{conn, timeout}, nil
+			return &writeTimeoutConn{conn, timeout}, nil
 		},
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true,
@@ -37,13 +37,13 @@ func newTransport(timeout time.Duration) *http.Transport {
 	}
 }
 
-// impatientConn fails a write that the upstream leaves unread for too long.
-type impatientConn struct {
+// writeTimeoutConn fails a write that the upstream leaves unread for too long.
+type writeTimeoutConn struct {
 	net.Conn
 	timeout time.Duration
 }
 
-func (c *impatientConn) Write(p []byte) (int, error) {
+func (c *writeTimeoutConn) Write(p []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
 		return 0, err
 	}
@@ -51,14 +51,14 @@ func (c *impatientConn) Write(p []byte) (int, error) {
 }
 
 // ReadFrom is how the Transport sends a counted body in plain text.
-func (c *impatientConn) ReadFrom(body io.Reader) (int64, error) {
+func (c *writeTimeoutConn) ReadFrom(body io.Reader) (int64, error) {
 	return copyPieces(c, body, func() {})
 }
 
-func (c *impatientConn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *writeTimeoutConn) CloseWrite() error { return closeWrite(c.Conn) }
 
-// forwardStandard sends held as the body, or if that is nil, streams the request's own.
-func (u *Upstream) forwardStandard(w http.ResponseWriter, r *http.Request, target Target, held []byte) *Failure {
+// forwardTransport sends held as the body, or if that is nil, streams the request's own.
+func (u *Upstream) forwardTransport(w http.ResponseWriter, r *http.Request, target Target, held []byte) *Failure {
 	out := new(http.Request)
 	u.address(out, new(url.URL), r, target)
 	hideIdempotencyKey(out)
@@ -132,7 +132,7 @@ func (u *Upstream) roundTrip(ctx context.Context, w http.ResponseWriter, r, out 
 			return nil
 		},
 	})
-	answer, err = u.standard.RoundTrip(out.WithContext(ctx))
+	answer, err = u.transport.RoundTrip(out.WithContext(ctx))
 	mu.Lock()
 	defer mu.Unlock()
 	returned = true

@@ -15,9 +15,9 @@ import (
 	"time"
 )
 
-// grace is how long an exchange runs before it starts to watch for its client
+// watchDelay is how long an exchange runs before it starts to watch for its client
 // leaving. Most are over by then, and are spared the cost of watching.
-const grace = 20 * time.Millisecond
+const watchDelay = 20 * time.Millisecond
 
 var (
 	errStale       = errors.New("the upstream closed an idle connection")
@@ -25,12 +25,12 @@ var (
 	errLargeHeader = errors.New("the upstream's header is larger than 1 MiB")
 )
 
-func (u *Upstream) forwardLean(w http.ResponseWriter, r *http.Request, target Target, body []byte) *Failure {
+func (u *Upstream) forwardFastPath(w http.ResponseWriter, r *http.Request, target Target, body []byte) *Failure {
 	reached := false
-	for c := u.lean.take(); ; {
+	for c := u.fastPath.take(); ; {
 		if c == nil {
 			var err error
-			if c, err = u.lean.dial(r.Context()); err != nil {
+			if c, err = u.fastPath.dial(r.Context()); err != nil {
 				return upstreamFailure(r.Context(), err, reached)
 			}
 		}
@@ -43,8 +43,8 @@ func (u *Upstream) forwardLean(w http.ResponseWriter, r *http.Request, target Ta
 		case err == nil:
 			return nil
 		case errors.Is(err, errStale): // nothing was sent
-			c = u.lean.take()
-		case c.used && c.unheard() && repeatable(r) && !errors.Is(err, os.ErrDeadlineExceeded):
+			c = u.fastPath.take()
+		case c.used && c.nothingRead() && safeMethod(r) && !errors.Is(err, os.ErrDeadlineExceeded):
 			c, reached = nil, true // the upstream may have closed it as the request left
 		default:
 			return upstreamFailure(r.Context(), err, true)
@@ -52,8 +52,8 @@ func (u *Upstream) forwardLean(w http.ResponseWriter, r *http.Request, target Ta
 	}
 }
 
-// repeatable reports whether a request that may have been served can be sent again.
-func repeatable(r *http.Request) bool {
+// safeMethod reports whether a request that may have been served can be sent again.
+func safeMethod(r *http.Request) bool {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		return true
@@ -61,7 +61,7 @@ func repeatable(r *http.Request) bool {
 	return false
 }
 
-// conn is a connection on the lean way. It serves one exchange at a time.
+// conn is a connection on the fast path. It serves one exchange at a time.
 type conn struct {
 	pool    *pool
 	socket  net.Conn
@@ -86,7 +86,7 @@ type current struct {
 	room int64
 	// deadline is for the answer's header; it is zero once that has come.
 	deadline time.Time
-	// unwatch is nil until the grace is over.
+	// unwatch is nil until watchDelay is over.
 	unwatch func() bool
 }
 
@@ -116,9 +116,9 @@ func (c *conn) release(reusable bool) {
 	c.pool.put(c)
 }
 
-func (c *conn) unheard() bool { return c.room == maxAnswerHeader }
+func (c *conn) nothingRead() bool { return c.room == maxAnswerHeader }
 
-// send writes the request, and waits until the answer begins or the grace is over.
+// send writes the request, and waits until the answer begins or watchDelay is over.
 func (c *conn) send() error {
 	c.out.Reset()
 	if err := c.request.Write(&c.out); err != nil {
@@ -126,12 +126,12 @@ func (c *conn) send() error {
 	}
 	now := time.Now()
 	c.deadline = now.Add(c.pool.timeout)
-	if err := c.socket.SetReadDeadline(now.Add(grace)); err != nil {
+	if err := c.socket.SetReadDeadline(now.Add(watchDelay)); err != nil {
 		return err
 	}
 	err := c.raw.Read(c.onReady)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		if err = c.watch(); err == nil && !c.sent { // this goroutine was held up for the whole grace
+		if err = c.watch(); err == nil && !c.sent { // this goroutine was held up for all of watchDelay
 			err = c.raw.Read(c.onReady)
 		}
 	}
@@ -150,7 +150,7 @@ func (c *conn) sendOnce(fd uintptr) (done bool) {
 		return true
 	}
 	c.sent = true
-	if c.used && !silent(fd) {
+	if c.used && !idleAndOpen(fd) {
 		c.sendErr = errStale
 		return true
 	}
@@ -212,7 +212,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// watch ends the grace: from here on, the client's leaving closes the socket.
+// watch makes the client's leaving close the socket.
 func (c *conn) watch() error {
 	socket := c.socket
 	c.unwatch = context.AfterFunc(c.ctx, func() { socket.Close() })
