@@ -16,14 +16,27 @@ import (
 )
 
 // Identity is a verified caller. The zero Identity is nobody.
-type Identity struct{ User, Tier string }
+type Identity struct {
+	User, Tier string
+	// Claims holds those of config.Auth.Claims that a token has, or an API key's own.
+	// Requests share it, so nothing may change it.
+	Claims map[string]string
+}
 
-// Errors from Authenticate. None says which check a credential failed.
+// Errors from Authenticate match one of these. Their own text says which check failed.
+// It holds no secret and nothing that a client chose, and is for the log, not the client.
 var (
 	ErrMissing     = errors.New("no credential")
 	ErrInvalid     = errors.New("the credential is not valid")
 	ErrUnavailable = errors.New("the keys that verify tokens cannot be fetched")
 )
+
+// invalidError is an ErrInvalid with its reason.
+type invalidError string
+
+func (e invalidError) Error() string { return string(e) }
+
+func (invalidError) Is(target error) bool { return target == ErrInvalid }
 
 // Authenticator checks credentials against one policy. It is safe for concurrent use.
 type Authenticator struct {
@@ -37,7 +50,7 @@ type Authenticator struct {
 func New(settings config.Auth, logger *slog.Logger, previous *Authenticator) (*Authenticator, error) {
 	a := &Authenticator{settings: settings, keys: map[[sha256.Size]byte]Identity{}}
 	for _, key := range settings.APIKeys {
-		a.keys[key.Hash] = Identity{key.User, key.Tier}
+		a.keys[key.Hash] = Identity{key.User, key.Tier, key.Claims}
 	}
 	var err error
 	if settings.JWT != nil {
@@ -45,7 +58,7 @@ func New(settings config.Auth, logger *slog.Logger, previous *Authenticator) (*A
 		if previous != nil && previous.tokens != nil {
 			known = previous.tokens.source
 		}
-		a.tokens, err = newVerifier(settings.JWT, logger, known)
+		a.tokens, err = newVerifier(settings.JWT, settings.Claims, logger, known)
 	}
 	return a, err
 }
@@ -55,7 +68,7 @@ func New(settings config.Auth, logger *slog.Logger, previous *Authenticator) (*A
 func (a *Authenticator) Authenticate(ctx context.Context, h http.Header, methods config.AuthMethods) (Identity, error) {
 	var key, bearer string
 	if len(h["Authorization"]) > 1 || len(h[a.settings.APIKeyHeader]) > 1 {
-		return Identity{}, ErrInvalid
+		return Identity{}, invalidError("the request has two credentials in headers of one name")
 	}
 	if lines := h["Authorization"]; len(lines) == 1 {
 		bearer = BearerToken(lines[0])
@@ -80,7 +93,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, h http.Header, methods
 	case key == "" && bearer == "":
 		return Identity{}, ErrMissing
 	}
-	return Identity{}, ErrInvalid
+	return Identity{}, invalidError("the API key is not in the policy")
 }
 
 // BearerToken returns the token in an Authorization header's value, or "".

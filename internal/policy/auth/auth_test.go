@@ -27,7 +27,7 @@ func authenticator(t testing.TB, policy string, previous *Authenticator) *Authen
 func TestAPIKeys(t *testing.T) {
 	key, stored := NewAPIKey()
 	other, _ := NewAPIKey()
-	a := authenticator(t, fmt.Sprintf("auth: {api_keys: [{hash: %s, user: alice, tier: pro}]}", stored), nil)
+	a := authenticator(t, fmt.Sprintf("auth: {api_keys: [{hash: %s, user: alice, tier: pro, claims: {org: acme}}]}", stored), nil)
 	for _, c := range []struct {
 		header http.Header
 		want   error
@@ -43,7 +43,7 @@ func TestAPIKeys(t *testing.T) {
 		{http.Header{"Authorization": {"Bearer " + key, "Bearer " + other}}, ErrInvalid},
 	} {
 		id, err := a.Authenticate(t.Context(), c.header, config.AuthAPIKey)
-		if !errors.Is(err, c.want) || (id == Identity{"alice", "pro"}) != (err == nil) {
+		if !errors.Is(err, c.want) || (id.User+id.Tier+id.Claims["org"] == "aliceproacme") != (err == nil) {
 			t.Errorf("%v: got %v and %v, want %v", c.header, id, err, c.want)
 		}
 	}

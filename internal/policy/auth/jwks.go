@@ -32,24 +32,54 @@ type keySet struct {
 	raw []byte
 }
 
-// parseKeySet leaves out the keys that cannot verify a signature, as issuers also publish others.
-func parseKeySet(raw []byte) (*keySet, error) {
-	var all, usable struct {
-		Keys []json.RawMessage `json:"keys"`
+// publicKey is the part of a JSON Web Key that verifying needs. Certificates and their
+// thumbprints add nothing to that, and some issuers encode them wrongly.
+type publicKey struct {
+	Type      string `json:"kty"`
+	ID        string `json:"kid,omitempty"`
+	Use       string `json:"use,omitempty"`
+	Algorithm string `json:"alg,omitempty"`
+	Curve     string `json:"crv,omitempty"`
+	X         string `json:"x,omitempty"`
+	Y         string `json:"y,omitempty"`
+	N         string `json:"n,omitempty"`
+	E         string `json:"e,omitempty"`
+}
+
+// parseKey's error says why a key cannot verify signatures.
+func parseKey(raw json.RawMessage) (key publicKey, err error) {
+	if err := json.Unmarshal(raw, &key); err != nil {
+		return key, err
 	}
+	switch {
+	case key.Type == "oct":
+		return key, errors.New("it is a shared key, which belongs in auth.jwt.secret")
+	case key.Use == "enc":
+		return key, errors.New("it is for encryption")
+	}
+	raw, _ = json.Marshal(key) // strings always marshal
+	_, err = keyfunc.NewJWKJSON(raw)
+	return key, err
+}
+
+// parseKeySet leaves out the keys that cannot verify a signature, as issuers also publish others.
+func parseKeySet(raw []byte, logger *slog.Logger) (*keySet, error) {
+	var all struct{ Keys []json.RawMessage }
 	if json.Unmarshal(raw, &all) != nil {
 		return nil, errors.New(`it is not a JSON Web Key Set, which looks like {"keys": [...]}`)
 	}
-	for _, key := range all.Keys {
-		var about struct{ Kty, Use string }
-		if _, err := keyfunc.NewJWKJSON(key); err == nil && json.Unmarshal(key, &about) == nil && about.Kty != "oct" && about.Use != "enc" {
-			usable.Keys = append(usable.Keys, key)
+	var usable []publicKey
+	for _, entry := range all.Keys {
+		if key, err := parseKey(entry); err != nil {
+			logger.Info("a key in auth.jwt.jwks is not used", "kid", key.ID, "reason", err)
+		} else {
+			usable = append(usable, key)
 		}
 	}
-	if len(usable.Keys) == 0 && (all.Keys == nil || len(all.Keys) > 0) {
+	if len(usable) == 0 && (all.Keys == nil || len(all.Keys) > 0) {
 		return nil, errors.New("it holds no RSA, EC or Ed25519 key for signatures")
 	}
-	filtered, _ := json.Marshal(usable) // it has just been read as JSON
+	filtered, _ := json.Marshal(map[string]any{"keys": usable}) // strings always marshal
 	keys, err := keyfunc.NewJWKSetJSON(filtered)
 	return &keySet{keys, raw}, err
 }
@@ -64,13 +94,13 @@ type keySource struct {
 	keys    atomic.Pointer[keySet]
 	staleAt atomic.Pointer[time.Time]
 	pace    *weir.Limiter // so that forged tokens cannot flood the issuer
-	flight  singleflight.Group
+	fetches singleflight.Group
 }
 
 func newKeySource(settings *config.JWT, logger *slog.Logger) (s *keySource, err error) {
 	s = &keySource{url: settings.JWKSURL, logger: logger}
 	if s.url == "" {
-		keys, err := parseKeySet(settings.JWKS)
+		keys, err := parseKeySet(settings.JWKS, logger)
 		if err != nil {
 			return nil, config.Mistake{Position: settings.JWKSAt, Problem: "the jwks file cannot be used", Hint: err.Error()}
 		}
@@ -107,7 +137,7 @@ func (s *keySource) renewed(ctx context.Context) *keySet {
 }
 
 func (s *keySource) refresh() <-chan singleflight.Result {
-	return s.flight.DoChan("", func() (any, error) {
+	return s.fetches.DoChan("", func() (any, error) {
 		if turn, err := s.pace.Allow(context.Background(), ""); err != nil || !turn.Allowed {
 			return nil, err
 		}
@@ -136,7 +166,7 @@ func (s *keySource) fetch() error {
 		return err
 	}
 	if old := s.keys.Load(); old == nil || !bytes.Equal(old.raw, raw) {
-		keys, err := parseKeySet(raw)
+		keys, err := parseKeySet(raw, s.logger)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,10 @@ package auth
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha1"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -11,6 +15,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -63,8 +68,8 @@ func TestClaims(t *testing.T) {
 		want  Identity
 	}{
 		"plain":             {with(nil), Identity{User: "alice"}},
-		"nested tier":       {with(jwt.MapClaims{"app": map[string]any{"plan": "pro"}}), Identity{"alice", "pro"}},
-		"dotted tier":       {with(jwt.MapClaims{"app.plan": "pro", "aud": []string{"x", "shop"}}), Identity{"alice", "pro"}},
+		"nested tier":       {with(jwt.MapClaims{"app": map[string]any{"plan": "pro"}}), Identity{User: "alice", Tier: "pro"}},
+		"dotted tier":       {with(jwt.MapClaims{"app.plan": "pro", "aud": []string{"x", "shop"}}), Identity{User: "alice", Tier: "pro"}},
 		"a long number":     {with(jwt.MapClaims{"sub": int64(9007199254740993)}), Identity{User: "9007199254740993"}},
 		"no user":           {token: with(jwt.MapClaims{"sub": nil})},
 		"a line in a user":  {token: with(jwt.MapClaims{"sub": "a\r\nX: y"})},
@@ -83,9 +88,90 @@ func TestClaims(t *testing.T) {
 		"no token at all":   {token: "a.b.c"},
 	} {
 		for range 2 { // the second time may come from the cache
-			if id, err := present(t, a, c.token); id != c.want || (err == nil) != (id.User != "") {
+			if id, err := present(t, a, c.token); !reflect.DeepEqual(id, c.want) || (err == nil) != (id.User != "") {
 				t.Errorf("%s: got %v and %v, want %v", name, id, err, c.want)
 			}
+		}
+	}
+}
+
+func shared(t testing.TB, changes jwt.MapClaims) string {
+	return sign(t, jwt.SigningMethodHS256, []byte(sharedKey), nil, changes)
+}
+
+func TestSeveralAudiencesInAnyClaim(t *testing.T) {
+	const policy = "auth: {jwt: {issuer: idp, audience: [web, mobile], secret: " + sharedKey
+	a := authenticator(t, policy+"}}", nil)
+	wantToken(t, a, shared(t, jwt.MapClaims{"aud": "web"}), nil)
+	wantToken(t, a, shared(t, jwt.MapClaims{"aud": []string{"other", "mobile"}}), nil)
+	wantToken(t, a, shared(t, jwt.MapClaims{"aud": "web, mobile"}), ErrInvalid)
+	wantToken(t, a, shared(t, jwt.MapClaims{"aud": nil, "client_id": "web"}), ErrInvalid)
+
+	a = authenticator(t, policy+", audience_claim: client_id}}", nil)
+	wantToken(t, a, shared(t, jwt.MapClaims{"aud": nil, "client_id": "mobile"}), nil)
+	wantToken(t, a, shared(t, jwt.MapClaims{"aud": "web", "client_id": "other"}), ErrInvalid)
+	wantToken(t, a, shared(t, jwt.MapClaims{"aud": "web"}), ErrInvalid)
+}
+
+func TestOnlyTheNamedClaimsAreKept(t *testing.T) {
+	settings := authenticator(t, policyWith("secret: "+sharedKey), nil).settings
+	settings.Claims = []string{"org_id", "team.id", "https://shop.example/app.plan", "roles", "absent"}
+	a, err := New(settings, slog.New(slog.DiscardHandler), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	id, err := present(t, a, shared(t, jwt.MapClaims{
+		"org_id": "acme", "team": map[string]any{"id": 7}, "https://shop.example/app": map[string]any{"plan": "pro"}, "roles": []string{"a"}, "email": "a@b",
+	}))
+	if want := (map[string]string{"org_id": "acme", "team.id": "7", "https://shop.example/app.plan": "pro"}); !maps.Equal(id.Claims, want) {
+		t.Errorf("got %v and %v, want %v", id.Claims, err, want)
+	}
+}
+
+func TestAnErrorSaysWhyAndQuotesNothingForged(t *testing.T) {
+	a := authenticator(t, policyWith("secret: "+sharedKey), nil)
+	for token, want := range map[string]string{
+		shared(t, jwt.MapClaims{"exp": 1}):                        "has expired",
+		shared(t, jwt.MapClaims{"nbf": time.Now().Unix() + 3000}): "leeway",
+		shared(t, jwt.MapClaims{"iss": "idp/"}):                   `issuer is "idp/", but auth.jwt.issuer is "idp"`,
+		shared(t, jwt.MapClaims{"aud": "blog"}):                   `is for "blog"`,
+		shared(t, jwt.MapClaims{"aud": nil}):                      "audience_claim",
+		shared(t, jwt.MapClaims{"sub": nil}):                      "user_claim",
+		shared(t, jwt.MapClaims{"exp": nil}):                      "lacks exp",
+		"forged":                                                  "well-formed",
+		sign(t, jwt.SigningMethodHS256, []byte("other"), nil, jwt.MapClaims{"iss": "forged"}):    "signature is wrong",
+		sign(t, jwt.SigningMethodHS256, []byte(sharedKey), map[string]any{"alg": "forged"}, nil): "algorithm",
+	} {
+		if _, err := present(t, a, token); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "forged") {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+// Some Auth0 tenants publish a thumbprint's hex digits, in base64.
+func TestAKeyIsUsedWhateverItsThumbprint(t *testing.T) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		t.Fatal(err)
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encode, digits := base64.RawURLEncoding.EncodeToString, fmt.Sprintf("%X", sha1.Sum(certificate))
+	for _, thumbprint := range []string{encode([]byte(digits)), digits} {
+		settings := authenticator(t, policyWith("jwks: https://idp.invalid/keys"), nil).settings
+		settings.JWT.JWKSURL, settings.JWT.JWKS = "", fmt.Appendf(nil,
+			`{"keys":[{"kty":"RSA","kid":"broken"},{"kty":"RSA","alg":"RS256","use":"sig","kid":"a","e":"AQAB","n":%q,"x5t":%q,"x5c":[%q]}]}`,
+			encode(key.N.Bytes()), thumbprint, base64.StdEncoding.EncodeToString(certificate))
+		var log strings.Builder
+		a, err := New(settings, slog.New(slog.NewTextHandler(&log, nil)), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantToken(t, a, sign(t, jwt.SigningMethodRS256, key, map[string]any{"kid": "a"}, nil), nil)
+		if !strings.Contains(log.String(), "kid=broken reason=") {
+			t.Errorf("the log does not say why a key was dropped: %s", &log)
 		}
 	}
 }
@@ -210,7 +296,7 @@ func FuzzToken(f *testing.F) {
 }
 
 func BenchmarkToken(b *testing.B) {
-	a, err := New(config.Auth{JWT: &config.JWT{JWKS: []byte(keySetOf("one")), Algorithms: []string{"EdDSA"}, Issuer: "idp", Audience: "shop", UserClaim: "sub"}}, slog.Default(), nil)
+	a, err := New(config.Auth{JWT: &config.JWT{JWKS: []byte(keySetOf("one")), Algorithms: []string{"EdDSA"}, Issuer: "idp", Audiences: []string{"shop"}, AudienceClaim: "aud", UserClaim: "sub"}}, slog.Default(), nil)
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -27,6 +27,8 @@ type Auth struct {
 	APIKeys      []APIKey
 	APIKeyHeader string // besides Authorization: Bearer
 	JWT          *JWT
+	// Claims names the claims that the rest of the policy reads. Only these are kept from a token.
+	Claims []string
 
 	UserHeader, TierHeader string // in canonical form
 }
@@ -38,6 +40,7 @@ const APIKeyHashPrefix = "sha256:"
 type APIKey struct {
 	Hash       [sha256.Size]byte
 	User, Tier string
+	Claims     map[string]string // stand in for a token's
 }
 
 // JWT says which tokens are good. It has exactly one of Secret, JWKS and JWKSURL.
@@ -47,7 +50,9 @@ type JWT struct {
 	JWKSAt  Position
 	JWKSURL string
 
-	Issuer, Audience     string
+	Issuer               string
+	Audiences            []string // a token must name one of them
+	AudienceClaim        string
 	Algorithms           []string
 	UserClaim, TierClaim string
 	Leeway               time.Duration
@@ -82,8 +87,16 @@ func (a *Auth) readAPIKey(n node, taken names) {
 		"hash": parsed(&key.Hash, parseKeyHash),
 		"user": parsed(&key.User, ParseIdentity),
 		"tier": parsed(&key.Tier, ParseIdentity),
+		"claims": func(n node) {
+			key.Claims = map[string]string{}
+			n.entries(func(name string, _, value node) {
+				var text string
+				parsed(&text, ParseIdentity)(value)
+				key.Claims[name] = text
+			})
+		},
 	}, "hash: and the value that weir api-key new prints", "user: alice")
-	if key.Hash != (APIKey{}).Hash {
+	if key.Hash != [sha256.Size]byte{} {
 		taken.claim(n, "the hash", hex.EncodeToString(key.Hash[:]))
 	}
 	a.APIKeys = append(a.APIKeys, key)
@@ -99,7 +112,7 @@ func parseKeyHash(text string) (hash [sha256.Size]byte, err error) {
 	return [sha256.Size]byte(decoded), nil
 }
 
-// ParseIdentity accepts a user or a tier that can travel in a header unchanged.
+// ParseIdentity accepts a user, a tier or a claim that can travel in a header unchanged.
 func ParseIdentity(text string) (string, error) {
 	if text == "" || len(text) > 512 || !httpguts.ValidHeaderFieldValue(text) || strings.TrimSpace(text) != text {
 		return "", fmt.Errorf("%q cannot go in a header: use 1 to 512 printable characters, such as alice", text)
@@ -108,17 +121,18 @@ func ParseIdentity(text string) (string, error) {
 }
 
 func readJWT(n node) *JWT {
-	j := &JWT{UserClaim: "sub", TierClaim: "tier"}
+	j := &JWT{AudienceClaim: "aud", UserClaim: "sub", TierClaim: "tier"}
 	var algorithms node
 	found := n.fields(fields{
-		"secret":     secret(&j.Secret, 32),
-		"jwks":       j.readJWKS,
-		"issuer":     text(&j.Issuer),
-		"audience":   text(&j.Audience),
-		"algorithms": keep(&algorithms),
-		"user_claim": text(&j.UserClaim),
-		"tier_claim": text(&j.TierClaim),
-		"leeway":     span(&j.Leeway),
+		"secret":         secret(&j.Secret, 32),
+		"jwks":           j.readJWKS,
+		"issuer":         text(&j.Issuer),
+		"audience":       someOf(&j.Audiences, parseText),
+		"audience_claim": text(&j.AudienceClaim),
+		"algorithms":     keep(&algorithms),
+		"user_claim":     text(&j.UserClaim),
+		"tier_claim":     text(&j.TierClaim),
+		"leeway":         span(&j.Leeway),
 	}, "issuer: https://id.example.com", "audience: my-api")
 	if found["secret"].present() == found["jwks"].present() {
 		n.fail("jwt needs either jwks or secret", "write jwks: and a URL or a file, or secret: ${JWT_SECRET}")
