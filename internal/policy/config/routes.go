@@ -20,6 +20,7 @@ type Route struct {
 	Auth         AuthMethods   // any one of them will do; 0 for a public route
 	Timeout      time.Duration // for the upstream's response headers
 	MaxBody      int64         // 0 for no bound
+	CORS         *CORS         // nil leaves that to the app
 }
 
 // Name describes the route by what it matches, such as "GET example.com/api".
@@ -45,6 +46,7 @@ func (s *Settings) readRoutes(list node) {
 		known["auth"] = func(n node) { r.Auth = s.Auth.readMethods(n) }
 		known["timeout"] = span(&r.Timeout)
 		known["max_body"] = size(&r.MaxBody, 1)
+		known["cors"] = func(n node) { r.CORS = readCORS(n) }
 		var required []string
 		if s.Gateway.Listen != "" || s.API.Listen == "" {
 			required = append(required, `upstream: "http://127.0.0.1:3000"`)
