@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/store"
 )
@@ -57,14 +58,14 @@ func (o *Observer) Decided(t *rules.Ticket, err error) {
 	}
 	switch {
 	case err != nil:
-		if problem := rules.Problem(err); problem.Status >= http.StatusInternalServerError && o.due("cannot decide") {
+		if problem := admission.Problem(err); problem.Status >= http.StatusInternalServerError && o.due("cannot decide") {
 			o.logRequest(slog.LevelWarn, "cannot decide", t, slog.Int("status", problem.Status), slog.Any("error", err))
 		} else if problem.Status < http.StatusInternalServerError && o.due("bad request") {
 			o.logRequest(slog.LevelInfo, "bad request", t, slog.Int("status", problem.Status), slog.Any("error", err))
 		}
 	case !t.Admitted:
-		if limit := t.Refuser(); o.due(limit) {
-			o.logRequest(slog.LevelInfo, "refused", t, slog.String("limit", limit), slog.Int64("retry_after", t.Refusal().Seconds()))
+		if limit := t.Refusers()[0]; o.due(limit) {
+			o.logRequest(slog.LevelInfo, "refused", t, slog.String("limit", limit), slog.Int64("retry_after", max(1, store.Seconds(t.RetryAfter()))))
 		}
 	case t.AuthFailed:
 		if o.due("authentication failed") {
