@@ -31,6 +31,7 @@ type Settings struct {
 	TrustedProxies []netip.Prefix
 	ClientHeader   string // in canonical form
 	IPv6Prefix     int
+	Deny           Deny
 
 	Headers httpreply.Families
 	Server  Server
@@ -76,6 +77,7 @@ func (s *Settings) fields(later *sections) fields {
 		"trusted_proxies": listOf(&s.TrustedProxies, clientip.ParseRange),
 		"client_header":   parsed(&s.ClientHeader, parseHeaderName),
 		"ipv6_prefix":     number(&s.IPv6Prefix, 16, 128),
+		"deny":            s.Deny.read,
 		"headers":         s.readHeaders,
 		"server":          s.Server.read,
 		"log":             s.Log.read,
@@ -106,7 +108,7 @@ func (s *Settings) readOnlyLimits(root node) {
 	var later sections
 	known := s.fields(&later)
 	for name := range known {
-		if !slices.Contains([]string{"limits", "exempt", "trusted_proxies", "client_header", "ipv6_prefix"}, name) {
+		if !slices.Contains([]string{"limits", "exempt", "deny", "trusted_proxies", "client_header", "ipv6_prefix"}, name) {
 			known[name] = func(node) {}
 		}
 	}
