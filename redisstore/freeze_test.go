@@ -68,47 +68,6 @@ func TestCancelledCallersLeaveAndOpenNoBreaker(t *testing.T) {
 	}
 }
 
-// goDirect keeps a store busy with one caller until that has its own connection.
-func goDirect(t *testing.T, node *redistest.Node, limit *store.Limit) {
-	testenv.Eventually(t, "scripts on a second connection", func() bool {
-		for range 300 {
-			apply(t, peek(limit, "k"))
-		}
-		return strings.Count(node.Do("CLIENT", "LIST").(string), "cmd=evalsha") > 1
-	})
-}
-
-func TestLoneCallerIsCalledBackFromAFrozenRedis(t *testing.T) {
-	t.Parallel()
-	node, s := nodeAndStore(t)
-	limit := bind(t, s, "a", "fixed", "1/day")
-	goDirect(t, node, limit)
-	node.Freeze()
-	for err := error(nil); err == nil; { // a signal takes a moment to arrive
-		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-		_, err = store.Apply(ctx, []store.Op{peek(limit, "k")})
-		cancel()
-	}
-	node.Thaw()
-	if outcome, _ := apply(t, peek(limit, "k")); outcome.Degraded || s.Health().Outages != 0 {
-		t.Errorf("after a cancellation: %+v, %+v", outcome, s.Health())
-	}
-
-	node = redistest.Start(t)
-	s = open(t.Context(), t, node.URL())
-	limit = bind(t, s, "a", "fixed", "1/day")
-	goDirect(t, node, limit)
-	node.Freeze()
-	defer node.Thaw()
-	testenv.Eventually(t, "a degraded decision", func() bool {
-		outcome, _ := apply(t, peek(limit, "k"))
-		return outcome.Degraded
-	})
-	if err := s.Health().Err; !strings.Contains(fmt.Sprint(err), "within 250ms") {
-		t.Errorf("the cause is %v", err)
-	}
-}
-
 func TestFullQueueIsAnOutage(t *testing.T) {
 	t.Parallel()
 	node, s := nodeAndStore(t)

@@ -48,10 +48,6 @@ type lane struct {
 	known                map[string]byte // the keys of the open call
 	lastOps, lastBatches int             // the size of the last call sent
 	watchdog             *time.Timer     // nil while the lane is idle
-
-	direct    *direct
-	loneCalls int
-	lastLone  time.Time
 }
 
 func newLane(s *Store, tag int, client rueidis.Client) *lane {
@@ -64,10 +60,7 @@ func (l *lane) run(ctx context.Context, b batch) (store.Outcome, error) {
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	if c.direct != nil {
-		l.flyDirect(ctx, c, c.direct)
-	}
-	if cancelled := ctx.Done(); cancelled == nil || c.direct != nil {
+	if cancelled := ctx.Done(); cancelled == nil {
 		<-c.done
 	} else {
 		select {
@@ -88,10 +81,6 @@ func (l *lane) join(b batch) (*call, int, error) {
 	if l.client == nil {
 		return nil, 0, errOut
 	}
-	var alone *direct
-	if len(l.flying) == 0 && l.lastBatches <= 1 {
-		alone = l.lone()
-	}
 	if l.open == nil || b.alone || l.open.ops+len(b.ops) > callOps {
 		if len(l.queue) == maxQueued {
 			l.trip(errOverloaded)
@@ -103,9 +92,7 @@ func (l *lane) join(b batch) (*call, int, error) {
 	}
 	c := l.open
 	at := c.add(b, l.known)
-	if alone != nil {
-		c.direct, l.queue, l.flying, l.open = alone, l.queue[:0], append(l.flying, c), nil
-	} else if b.alone || c.ops >= callOps {
+	if b.alone || c.ops >= callOps {
 		l.open = nil
 	}
 	l.launch()
@@ -203,7 +190,6 @@ func (l *lane) abandon() {
 		close(c.done)
 	}
 	l.client, l.flying, l.queue, l.open = nil, nil, nil, nil
-	l.dropDirect()
 }
 
 // use closes the breaker, or with nil opens it for good.
