@@ -37,7 +37,7 @@ type call struct {
 	batches, ops       int
 	resultsEnd         int // the length of the reply, less its records
 
-	age int // in ticks of its lane's watchdog
+	age int // in ticks of its batcher's watchdog
 
 	// Closing done publishes the reply or the error.
 	done chan struct{}

@@ -67,8 +67,8 @@ func dial(ctx context.Context, option rueidis.ClientOption) (rueidis.Client, err
 }
 
 // probe runs the script with nothing to decide, on the node that serves a tag.
-func (s *Store) probe(ctx context.Context, client rueidis.Client, tag int, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *Store) probe(ctx context.Context, client rueidis.Client, tag int, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	c := newCall(1)
 	c.plainKeys = append(c.plainKeys, s.probeKey(tag))
@@ -94,13 +94,13 @@ func (s *Store) warnOfEviction(ctx context.Context, client rueidis.Client) {
 	}
 }
 
-// passingRefusals start the errors of a Redis that is set up rightly but cannot serve now.
-var passingRefusals = []string{
+// transientErrors start the errors of a Redis that is set up rightly but cannot serve now.
+var transientErrors = []string{
 	"LOADING", "BUSY", "OOM", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "max number of clients",
 }
 
-// mistake explains an error that waiting will not mend, and returns nil for any other.
-func mistake(err error) error {
+// misconfiguration explains an error that waiting will not fix, and returns nil for any other.
+func misconfiguration(err error) error {
 	var (
 		refusal    *rueidis.RedisError
 		unverified *tls.CertificateVerificationError
@@ -123,7 +123,7 @@ func mistake(err error) error {
 		advice = "name a client certificate with cert_file and key_file"
 	case errors.As(err, &notTLS) || strings.Contains(text, "unknown message type"):
 		advice = "check that the port is Redis's, and use rediss:// only for TLS"
-	case !errors.As(err, &refusal) || slices.ContainsFunc(passingRefusals, starts):
+	case !errors.As(err, &refusal) || slices.ContainsFunc(transientErrors, starts):
 		return nil
 	case starts("WRONGPASS") || starts("NOAUTH"):
 		advice = "check the user and password, as in redis://user:password@host:6379; sentinels take sentinel_password"

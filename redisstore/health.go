@@ -34,48 +34,48 @@ func (s *Store) Health() Health {
 	defer s.mu.Unlock()
 	return Health{
 		Address: s.address, Outage: s.outage,
-		Up: s.lanesOut == 0, Err: s.cause, Since: s.since,
+		Up: s.batchersDown == 0, Err: s.cause, Since: s.since,
 		Outages: s.outages, Degraded: s.degraded.Load(),
 		Calls: s.calls.Load(), Decisions: s.decisions.Load(),
 	}
 }
 
-// fail notes that a lane's breaker has opened, and starts to mend it.
-func (s *Store) fail(l *lane, cause error) {
+// fail notes that a batcher's breaker has opened, and starts to reconnect.
+func (s *Store) fail(l *batcher, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.life.Err() != nil {
+	if s.running.Err() != nil {
 		return
 	}
 	s.cause = withoutArguments(cause)
-	if s.lanesOut++; s.lanesOut == 1 {
+	if s.batchersDown++; s.batchersDown == 1 {
 		s.since = time.Now()
 		s.outages++
 		s.logger.Error("Redis is out, so the outage policy decides", "address", s.address, "policy", s.outage.String(), "error", s.cause)
 	}
-	s.menders.Go(func() { s.mend(l) })
+	s.background.Go(func() { s.reconnectLoop(l) })
 }
 
-// mend probes until Redis answers in time, or the store is closed.
-func (s *Store) mend(l *lane) {
+// reconnectLoop probes until Redis answers in time, or the store is closed.
+func (s *Store) reconnectLoop(l *batcher) {
 	explained := false
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		select {
 		case <-time.After(pause):
-		case <-s.life.Done():
+		case <-s.running.Done():
 			return
 		}
-		err := s.revive(s.life, l, s.timeout)
+		err := s.reconnect(s.running, l, s.timeout)
 		s.mu.Lock()
 		if err == nil {
-			if s.lanesOut--; s.lanesOut == 0 {
+			if s.batchersDown--; s.batchersDown == 0 {
 				s.logger.Info("Redis is back, and limits are shared again", "address", s.address, "after", time.Since(s.since).Round(time.Millisecond))
 				s.since, s.cause = time.Now(), nil
 			}
 			s.mu.Unlock()
 			return
 		}
-		if cause := mistake(err); cause != nil && !explained {
+		if cause := misconfiguration(err); cause != nil && !explained {
 			s.cause, explained = cause, true
 			s.logger.Error("Redis answers, but cannot be used", "address", s.address, "error", cause)
 		}
@@ -83,28 +83,28 @@ func (s *Store) mend(l *lane) {
 	}
 }
 
-// revive closes a lane's breaker if a probe passes. Where it can, it connects afresh:
+// reconnect closes a batcher's breaker if a probe passes. Where it can, it connects afresh:
 // the old socket may be half open, or lead to a master that has been demoted. A
-// cluster's client follows its nodes by itself, and other lanes are using it.
-func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (err error) {
+// cluster's client follows its nodes by itself, and other batchers are using it.
+func (s *Store) reconnect(ctx context.Context, l *batcher, timeout time.Duration) (err error) {
 	s.mu.Lock()
 	old := s.client
 	s.mu.Unlock()
 	client := old
 	if s.option != nil && (old == nil || old.Mode() != rueidis.ClientModeCluster) {
 		if client, err = dial(ctx, *s.option); err != nil {
-			if old == nil && mistake(err) == nil && !unreachable(err) {
+			if old == nil && misconfiguration(err) == nil && !unreachable(err) {
 				err = cmp.Or(wrongScheme(ctx, s.option, min(max(time.Second, s.timeout), connectTimeout)), err)
 			}
 			return err
 		}
 	}
-	err = s.probe(ctx, client, l.tag, patience)
-	// One master's trouble must not keep a cluster's other lanes from starting.
-	startsCluster := client.Mode() == rueidis.ClientModeCluster && len(*s.lanes.Load()) == 1
-	if err != nil && (!startsCluster || mistake(err) != nil) {
+	err = s.probe(ctx, client, l.tag, timeout)
+	// One master's trouble must not keep a cluster's other batchers from starting.
+	startsCluster := client.Mode() == rueidis.ClientModeCluster && len(*s.batchers.Load()) == 1
+	if err != nil && (!startsCluster || misconfiguration(err) != nil) {
 		if client != old {
-			s.menders.Go(client.Close)
+			s.background.Go(client.Close)
 		}
 		return err
 	}
@@ -112,10 +112,10 @@ func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (er
 	s.client = client
 	s.mu.Unlock()
 	if old != nil && old != client {
-		s.menders.Go(old.Close)
+		s.background.Go(old.Close)
 	}
 	if startsCluster {
-		s.startLanes(client, err)
+		s.splitByTag(client, err)
 	} else {
 		l.use(client)
 	}
@@ -123,16 +123,16 @@ func (s *Store) revive(ctx context.Context, l *lane, patience time.Duration) (er
 	return nil
 }
 
-// startLanes replaces the one lane with a cluster's, given how the probe of the first went.
-// The old lane stays out, since whoever still holds it would mix slots in it.
-func (s *Store) startLanes(client rueidis.Client, probed error) {
-	lanes := make([]*lane, len(tags))
-	for tag := range lanes {
-		lanes[tag] = newLane(s, tag, client)
+// splitByTag replaces the one batcher with a cluster's, given how the probe of the first went.
+// The old batcher stays out, since whoever still holds it would mix slots in it.
+func (s *Store) splitByTag(client rueidis.Client, probed error) {
+	batchers := make([]*batcher, len(tags))
+	for tag := range batchers {
+		batchers[tag] = newBatcher(s, tag, client)
 	}
 	if probed != nil {
-		lanes[0].client = nil
-		defer s.fail(lanes[0], probed)
+		batchers[0].client = nil
+		defer s.fail(batchers[0], probed)
 	}
-	s.lanes.Store(&lanes)
+	s.batchers.Store(&batchers)
 }

@@ -13,8 +13,8 @@ import (
 
 var errDown = fmt.Errorf("%w: Redis is out", store.ErrUnavailable)
 
-// decide has Redis decide a batch whose keys share a lane, or else the outage policy.
-func (s *Store) decide(ctx context.Context, l *lane, b batch) (store.Outcome, error) {
+// decide has Redis decide a batch whose keys share a batcher, or else the outage policy.
+func (s *Store) decide(ctx context.Context, l *batcher, b batch) (store.Outcome, error) {
 	outcome, err := l.run(ctx, b)
 	if err == nil {
 		s.remember(ctx, b.ops, outcome.Admitted)
@@ -22,7 +22,7 @@ func (s *Store) decide(ctx context.Context, l *lane, b batch) (store.Outcome, er
 	if !errors.Is(err, errOut) {
 		return outcome, err
 	}
-	if s.life.Err() != nil {
+	if s.running.Err() != nil {
 		return store.Outcome{}, errClosed
 	}
 	s.degraded.Add(1)

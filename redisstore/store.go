@@ -29,28 +29,28 @@ import (
 // Store is a weir.Store on Redis. It is safe for concurrent use.
 type Store struct {
 	settings
-	address string
-	option  *rueidis.ClientOption // nil with the caller's own client
-	lanes   atomic.Pointer[[]*lane]
+	address  string
+	option   *rueidis.ClientOption // nil with the caller's own client
+	batchers atomic.Pointer[[]*batcher]
 
-	crew crew
+	senders senderPool
 
 	local *memory.Store
 	veto  store.Op // a gate of local that never passes
 
-	life          context.Context
-	end           context.CancelFunc
-	menders       sync.WaitGroup
+	running       context.Context
+	stop          context.CancelFunc
+	background    sync.WaitGroup
 	checkEviction sync.Once
 
 	calls, decisions, degraded atomic.Uint64
 
-	mu       sync.Mutex // taken after a lane's
-	client   rueidis.Client
-	lanesOut int
-	cause    error
-	since    time.Time
-	outages  uint64
+	mu           sync.Mutex // taken after a batcher's
+	client       rueidis.Client
+	batchersDown int
+	cause        error
+	since        time.Time
+	outages      uint64
 }
 
 // Open connects to the Redis that a URL names:
@@ -104,19 +104,19 @@ func newStore(ctx context.Context, addresses []string, options []Option) (*Store
 		return nil, err
 	}
 	s.veto = store.Op{Limit: vetoes, Verb: store.Swap, Old: "never written"}
-	s.lanes.Store(&[]*lane{newLane(s, 0, nil)})
-	s.life, s.end = context.WithCancel(context.Background())
-	s.crew = crew{make(chan flight), s.life.Done()}
+	s.batchers.Store(&[]*batcher{newBatcher(s, 0, nil)})
+	s.running, s.stop = context.WithCancel(context.Background())
+	s.senders = senderPool{make(chan sendJob), s.running.Done()}
 	return s, nil
 }
 
 func (s *Store) start(ctx context.Context) (*Store, error) {
-	first := (*s.lanes.Load())[0]
-	err := s.revive(ctx, first, max(connectTimeout, s.timeout))
+	first := (*s.batchers.Load())[0]
+	err := s.reconnect(ctx, first, max(connectTimeout, s.timeout))
 	if err == nil {
 		return s, nil
 	}
-	if fatal := mistake(err); fatal != nil || errors.Is(ctx.Err(), context.Canceled) {
+	if fatal := misconfiguration(err); fatal != nil || errors.Is(ctx.Err(), context.Canceled) {
 		s.Close()
 		return nil, fmt.Errorf("store at %s: %w", s.address, errors.Join(fatal, ctx.Err()))
 	}
@@ -128,10 +128,10 @@ func (s *Store) start(ctx context.Context) (*Store, error) {
 // It always returns nil.
 func (s *Store) Close() error {
 	s.mu.Lock()
-	s.end()
+	s.stop()
 	s.mu.Unlock()
-	s.menders.Wait()
-	for _, l := range *s.lanes.Load() {
+	s.background.Wait()
+	for _, l := range *s.batchers.Load() {
 		l.use(nil)
 	}
 	s.mu.Lock()
@@ -163,20 +163,20 @@ func (s *Store) Run(ctx context.Context, ops []store.Op) (store.Outcome, error) 
 	if err := ctx.Err(); err != nil {
 		return store.Outcome{}, err
 	}
-	lanes := *s.lanes.Load()
-	keys, oneLane := make([]key, 0, 4), true
+	batchers := *s.batchers.Load()
+	keys, oneBatcher := make([]key, 0, 4), true
 	for i := range ops {
 		if ops[i].Limit.Store != s {
 			return store.Outcome{}, store.ErrMixedStores
 		}
 		keys = append(keys, s.keyOf(ops[i].Limit.Handle.(*handle).id, ops[i].Key))
-		oneLane = oneLane && (len(lanes) == 1 || keys[i].tag == keys[0].tag)
+		oneBatcher = oneBatcher && (len(batchers) == 1 || keys[i].tag == keys[0].tag)
 	}
-	if oneLane {
-		outcome, err := s.decide(ctx, lanes[keys[0].tag%len(lanes)], batch{ops: ops, keys: keys})
+	if oneBatcher {
+		outcome, err := s.decide(ctx, batchers[keys[0].tag%len(batchers)], batch{ops: ops, keys: keys})
 		if !errors.Is(err, errResharding) {
 			return outcome, err
 		}
 	}
-	return s.runSpread(ctx, ops, keys)
+	return s.runMultiSlot(ctx, ops, keys)
 }

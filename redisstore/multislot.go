@@ -11,13 +11,13 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// spread is a decision whose keys no one script can reach: they are in several of a
+// multiSlot is a decision whose keys no one script can reach: they are in several of a
 // cluster's slots, or in one that is being moved.
 //
 // It goes in stages: the limits' gates, the swaps, then the effects that have no gate.
 // A stage takes effect only if all before it passed, and a refusal gives back what the
 // gates took. Meanwhile others may be refused for usage that is about to be given back.
-type spread struct {
+type multiSlot struct {
 	store *Store
 	ops   []store.Op
 	keys  []key
@@ -26,7 +26,7 @@ type spread struct {
 	err     error
 }
 
-// part is the ops at some places of a spread, decided as one batch.
+// part is the ops at some places of a multiSlot, decided as one batch.
 type part struct {
 	batch
 	places  []int
@@ -46,9 +46,9 @@ func stage(verb store.Verb) int {
 	return 2
 }
 
-// runSpread works on a copy, so that it can go on to give back after its caller has left.
-func (s *Store) runSpread(ctx context.Context, ops []store.Op, keys []key) (store.Outcome, error) {
-	d := &spread{store: s, ops: slices.Clone(ops), keys: slices.Clone(keys), outcome: store.Outcome{Admitted: true}}
+// runMultiSlot works on a copy, so that it can go on to give back after its caller has left.
+func (s *Store) runMultiSlot(ctx context.Context, ops []store.Op, keys []key) (store.Outcome, error) {
+	d := &multiSlot{store: s, ops: slices.Clone(ops), keys: slices.Clone(keys), outcome: store.Outcome{Admitted: true}}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -66,7 +66,7 @@ func (s *Store) runSpread(ctx context.Context, ops []store.Op, keys []key) (stor
 	return d.outcome, nil
 }
 
-func (d *spread) run() {
+func (d *multiSlot) run() {
 	var passed []*part
 	for current := 0; current < stages && d.err == nil; current++ {
 		var parts []*part
@@ -82,12 +82,12 @@ func (d *spread) run() {
 		}
 	}
 	if !d.outcome.Admitted {
-		d.giveBack(passed)
+		d.rollBack(passed)
 	}
 }
 
 // add puts an op for a place into the part that has its slot.
-func (d *spread) add(parts []*part, place int, op store.Op, refused bool) []*part {
+func (d *multiSlot) add(parts []*part, place int, op store.Op, refused bool) []*part {
 	k := d.keys[place]
 	i := slices.IndexFunc(parts, func(p *part) bool { return p.keys[0].tag == k.tag })
 	if i < 0 {
@@ -100,12 +100,12 @@ func (d *spread) add(parts []*part, place int, op store.Op, refused bool) []*par
 
 // decide runs parts at once. One whose slot is being moved is replaced by a part for
 // each of its keys, since a single key is always on one node or the other.
-func (d *spread) decide(parts []*part) (decided []*part) {
-	lanes := *d.store.lanes.Load()
+func (d *multiSlot) decide(parts []*part) (decided []*part) {
+	batchers := *d.store.batchers.Load()
 	var others sync.WaitGroup
 	for i, p := range parts {
 		run := func() {
-			p.outcome, p.err = d.store.decide(context.Background(), lanes[p.keys[0].tag%len(lanes)], p.batch)
+			p.outcome, p.err = d.store.decide(context.Background(), batchers[p.keys[0].tag%len(batchers)], p.batch)
 		}
 		if i < len(parts)-1 {
 			others.Go(run)
@@ -133,7 +133,7 @@ func (d *spread) decide(parts []*part) (decided []*part) {
 }
 
 // note adds a part's results to the decision's.
-func (d *spread) note(p *part) {
+func (d *multiSlot) note(p *part) {
 	for i, place := range p.places {
 		d.ops[place] = p.ops[i]
 	}
@@ -145,8 +145,8 @@ func (d *spread) note(p *part) {
 	}
 }
 
-// giveBack undoes the gates of the parts that passed. What cannot be given back stays spent.
-func (d *spread) giveBack(passed []*part) {
+// rollBack undoes the gates of the parts that passed. What cannot be given back stays spent.
+func (d *multiSlot) rollBack(passed []*part) {
 	var refunds, swaps []*part
 	for _, p := range passed {
 		for i, op := range p.ops {

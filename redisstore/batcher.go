@@ -34,28 +34,28 @@ var (
 	errOverloaded = errors.New("too many decisions are waiting for Redis")
 )
 
-// lane gathers concurrent batches into calls, and has a breaker. A store has one
-// lane, or on a cluster one for each tag, so that a dead master stops only its keys.
-type lane struct {
+// batcher gathers concurrent batches into calls, and has a breaker. A store has one
+// batcher, or on a cluster one for each tag, so that a dead master stops only its keys.
+type batcher struct {
 	store *Store
 	tag   int
 
 	mu                   sync.Mutex
 	client               rueidis.Client // nil while the breaker is open
 	queue                []*call
-	flying               []*call
+	inFlight             []*call
 	open                 *call           // the last of the queue, if it takes more batches
 	known                map[string]byte // the keys of the open call
 	lastOps, lastBatches int             // the size of the last call sent
-	watchdog             *time.Timer     // nil while the lane is idle
+	watchdog             *time.Timer     // nil while the batcher is idle
 }
 
-func newLane(s *Store, tag int, client rueidis.Client) *lane {
-	return &lane{store: s, tag: tag, client: client, known: map[string]byte{}}
+func newBatcher(s *Store, tag int, client rueidis.Client) *batcher {
+	return &batcher{store: s, tag: tag, client: client, known: map[string]byte{}}
 }
 
 // run has Redis decide a batch. It returns errOut if the outage policy must instead.
-func (l *lane) run(ctx context.Context, b batch) (store.Outcome, error) {
+func (l *batcher) run(ctx context.Context, b batch) (store.Outcome, error) {
 	c, at, err := l.join(b)
 	if err != nil {
 		return store.Outcome{}, err
@@ -75,7 +75,7 @@ func (l *lane) run(ctx context.Context, b batch) (store.Outcome, error) {
 	return c.settle(b, at), nil
 }
 
-func (l *lane) join(b batch) (*call, int, error) {
+func (l *batcher) join(b batch) (*call, int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.client == nil {
@@ -95,27 +95,27 @@ func (l *lane) join(b batch) (*call, int, error) {
 	if b.alone || c.ops >= callOps {
 		l.open = nil
 	}
-	l.launch()
+	l.dispatch()
 	if l.watchdog == nil {
 		l.watchdog = time.AfterFunc(l.store.timeout/timeoutTicks, l.tick)
 	}
 	return c, at, nil
 }
 
-// launch sends the calls that are due.
-func (l *lane) launch() {
-	for len(l.queue) > 0 && len(l.flying) < maxCalls {
+// dispatch sends the calls that are due.
+func (l *batcher) dispatch() {
+	for len(l.queue) > 0 && len(l.inFlight) < maxCalls {
 		c := l.queue[0]
-		if c == l.open && c.age == 0 && len(l.flying) >= steadyCalls {
+		if c == l.open && c.age == 0 && len(l.inFlight) >= steadyCalls {
 			return
 		}
-		l.queue, l.flying = slices.Delete(l.queue, 0, 1), append(l.flying, c)
-		l.store.crew.do(flight{l, c, l.client, l.lastBatches > 1})
+		l.queue, l.inFlight = slices.Delete(l.queue, 0, 1), append(l.inFlight, c)
+		l.store.senders.do(sendJob{l, c, l.client, l.lastBatches > 1})
 	}
 }
 
-// fly sends a call. It goes by no caller's context, since the call is shared.
-func (l *lane) fly(c *call, client rueidis.Client, crowded bool) {
+// send sends a call. It goes by no caller's context, since the call is shared.
+func (l *batcher) send(c *call, client rueidis.Client, crowded bool) {
 	if crowded {
 		runtime.Gosched() // lets callers that are ready to run join the call
 	}
@@ -128,22 +128,22 @@ func (l *lane) fly(c *call, client rueidis.Client, crowded bool) {
 
 	answer, err := c.send(context.Background(), client, l.store.clock)
 	if refusal, ok := rueidis.IsRedisErr(err); ok && refusal.IsTryAgain() {
-		l.land(c, reply{}, errResharding, nil)
+		l.complete(c, reply{}, errResharding, nil)
 		return
 	}
-	l.land(c, answer, nil, err)
+	l.complete(c, answer, nil, err)
 }
 
-// land ends a call. A failure opens the breaker, while err only goes to the callers.
-func (l *lane) land(c *call, answer reply, err, failure error) {
+// complete ends a call. A failure opens the breaker, while err only goes to the callers.
+func (l *batcher) complete(c *call, answer reply, err, failure error) {
 	l.mu.Lock()
-	switch i := slices.Index(l.flying, c); {
+	switch i := slices.Index(l.inFlight, c); {
 	case i < 0: // the breaker has answered its callers
 	case failure != nil:
 		l.trip(failure)
 	default:
-		l.flying = slices.Delete(l.flying, i, i+1)
-		l.launch()
+		l.inFlight = slices.Delete(l.inFlight, i, i+1)
+		l.dispatch()
 		if c.reply, c.err = answer, err; err == nil {
 			l.store.calls.Add(1)
 			l.store.decisions.Add(uint64(c.batches))
@@ -156,44 +156,44 @@ func (l *lane) land(c *call, answer reply, err, failure error) {
 // tick ages the calls, from when they were queued, so the oldest is in flight. The timeout
 // is counted in ticks, each of which first waits its turn behind every runnable goroutine:
 // time in which this process was too busy to read a reply is not held against Redis.
-func (l *lane) tick() {
+func (l *batcher) tick() {
 	runtime.Gosched()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, c := range l.flying {
+	for _, c := range l.inFlight {
 		if c.age++; c.age >= timeoutTicks {
 			l.trip(fmt.Errorf("no answer within %s", l.store.timeout))
 			break
 		}
 	}
-	if len(l.flying) == 0 {
+	if len(l.inFlight) == 0 {
 		l.watchdog = nil
 		return
 	}
 	for _, c := range l.queue {
 		c.age++
 	}
-	l.launch()
+	l.dispatch()
 	l.watchdog.Reset(l.store.timeout / timeoutTicks)
 }
 
 // trip opens the breaker.
-func (l *lane) trip(cause error) {
+func (l *batcher) trip(cause error) {
 	l.store.fail(l, cause)
 	l.abandon()
 }
 
 // abandon leaves every caller, now and later, to the outage policy.
-func (l *lane) abandon() {
-	for _, c := range slices.Concat(l.flying, l.queue) {
+func (l *batcher) abandon() {
+	for _, c := range slices.Concat(l.inFlight, l.queue) {
 		c.err = errOut
 		close(c.done)
 	}
-	l.client, l.flying, l.queue, l.open = nil, nil, nil, nil
+	l.client, l.inFlight, l.queue, l.open = nil, nil, nil, nil
 }
 
 // use closes the breaker, or with nil opens it for good.
-func (l *lane) use(client rueidis.Client) {
+func (l *batcher) use(client rueidis.Client) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.abandon()

@@ -2,23 +2,23 @@ package redisstore
 
 import "github.com/redis/rueidis"
 
-// flight is a call on its way, with the arguments of lane.fly.
-type flight struct {
-	lane    *lane
+// sendJob is a call on its way, with the arguments of batcher.send.
+type sendJob struct {
+	batcher *batcher
 	call    *call
 	client  rueidis.Client
 	crowded bool
 }
 
-// crew is the goroutines that send calls. They stay until the store is closed, since a
+// senderPool is the goroutines that send calls. They stay until the store is closed, since a
 // new one would first have to grow its stack. There are as many as calls have ever been
 // in flight at once.
-type crew struct {
-	idle   chan flight
+type senderPool struct {
+	idle   chan sendJob
 	closed <-chan struct{}
 }
 
-func (c crew) do(f flight) {
+func (c senderPool) do(f sendJob) {
 	select {
 	case c.idle <- f:
 	default:
@@ -26,9 +26,9 @@ func (c crew) do(f flight) {
 	}
 }
 
-func (c crew) work(f flight) {
+func (c senderPool) work(f sendJob) {
 	for {
-		f.lane.fly(f.call, f.client, f.crowded)
+		f.batcher.send(f.call, f.client, f.crowded)
 		select {
 		case f = <-c.idle:
 		case <-c.closed:
