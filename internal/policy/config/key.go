@@ -22,9 +22,10 @@ const (
 	KeyCookie
 	KeyQuery
 	KeyField
+	KeyClaim
 )
 
-var keyKinds = []string{"ip", "user", "path", "global", "given", "header", "cookie", "query", "field"}
+var keyKinds = []string{"ip", "user", "path", "global", "given", "header", "cookie", "query", "field", "claim"}
 
 func (k KeyKind) String() string { return keyKinds[k] }
 
@@ -47,7 +48,7 @@ func ParseKeyPart(text string) (part KeyPart, err error) {
 	index := slices.Index(keyKinds, strings.ToLower(strings.TrimSpace(kind)))
 	part = KeyPart{KeyKind(index), strings.TrimSpace(name)}
 	if index < 0 || named != (part.Kind >= KeyHeader) || named && part.Name == "" {
-		return KeyPart{}, fmt.Errorf("unknown key %q: use ip, user, header:NAME, cookie:NAME, query:NAME, field:NAME, path, global or given, or a list such as [ip, path]", text)
+		return KeyPart{}, fmt.Errorf("unknown key %q: use ip, user, claim:NAME, header:NAME, cookie:NAME, query:NAME, field:NAME, path, global or given, or a list such as [ip, path]", text)
 	}
 	if part.Kind == KeyHeader {
 		part.Name, err = parseHeaderName(part.Name)
@@ -63,6 +64,21 @@ const maxKeyParts = 8
 // Has reports whether some part is of the kind.
 func (k Key) Has(kind KeyKind) bool {
 	return slices.ContainsFunc(k, func(p KeyPart) bool { return p.Kind == kind })
+}
+
+// NamesCaller reports whether some part comes from authentication.
+func (k Key) NamesCaller() bool { return k.Has(KeyUser) || k.Has(KeyClaim) }
+
+// ClaimNames lists the claims of a token that limits are keyed by.
+func (s *Settings) ClaimNames() (names []string) {
+	for i := range s.Limits {
+		for _, part := range slices.Concat(s.Limits[i].Key, s.Limits[i].FairBy) {
+			if part.Kind == KeyClaim && !slices.Contains(names, part.Name) {
+				names = append(names, part.Name)
+			}
+		}
+	}
+	return names
 }
 
 func (k Key) String() string {

@@ -1,11 +1,11 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
@@ -19,38 +19,53 @@ type Limit struct {
 	Key   Key
 	// IgnoreCase folds the case of the key's values, and trims the space around them.
 	IgnoreCase bool
+	// NormalizeEmail gives one spelling to the addresses of one mailbox.
+	NormalizeEmail bool
 
 	Allowance
-	Tiers     map[string]Allowance
+	Tiers     map[string]Allowance // by the name in lower case
 	Overrides []Override
 	Exempt    []Exemption
 
 	Cost          int64
-	CostHeader    string   // of the response; its value replaces Cost
+	CostHeader    string // of the response; its value replaces Cost
+	CostFrom      CostSource
 	CountStatuses Statuses // nil counts every response
 	Shadow        bool
+	// BanFor is how long a key is refused after its first refusal by the rate.
+	BanFor time.Duration
+	// PerInstance keeps the counts out of a shared store.
+	PerInstance bool
+
+	// MaxWait is how long a request may wait for its turn, and MaxQueue how many may wait on one instance.
+	MaxWait  time.Duration
+	MaxQueue int
+	// FairBy tells apart the callers that share a key's places. It is nil for first come, first served.
+	FairBy Key
 
 	MemoryCap      int64
 	RefuseWhenFull bool
 }
 
-// Allowance is what a limit gives a caller. The zero Allowance is unlimited.
-type Allowance struct {
-	Rule     algo.Rule // zero for no rate
-	InFlight int64     // 0 for no cap
+// CostSource says where in an answer's body its cost stands. The zero CostSource is nowhere.
+type CostSource struct {
+	LLM      bool
+	JSONPath string
 }
 
-// HasRate reports whether Rule is set.
-func (a Allowance) HasRate() bool { return a.Rule.Limit > 0 }
-
-// Override is the allowance of one key, written as Key.Split reads it.
-type Override struct {
-	Key string
-	Allowance
+func parseCostSource(text string) (CostSource, error) {
+	kind, path, _ := strings.Cut(text, ":")
+	switch path = strings.TrimSpace(path); {
+	case strings.EqualFold(text, "llm"):
+		return CostSource{LLM: true}, nil
+	case strings.EqualFold(kind, "json") && !slices.Contains(strings.Split(path, "."), ""):
+		return CostSource{JSONPath: path}, nil
+	}
+	return CostSource{}, fmt.Errorf(`unknown cost_from %q: use llm, or a number's place in a JSON answer, such as "json:usage.units"`, text)
 }
 
 // Needs is a set of things that a limit must be told, beyond the method, path and address.
-type Needs uint8
+type Needs uint16
 
 // What a limit can need.
 const (
@@ -60,6 +75,7 @@ const (
 	NeedsBody
 	NeedsStatus         // of the response
 	NeedsResponseHeader // for the cost
+	NeedsResponseBody   // for the cost
 	NeedsEnd            // of the request, to free its place in flight
 	NeedsCaller         // of the API, to give the key
 )
@@ -73,7 +89,8 @@ func (l *Limit) Needs() (needs Needs) {
 	for need, has := range map[Needs]bool{
 		NeedsHost:           l.Match.Hosts != nil,
 		NeedsHeader:         l.Match.Headers != nil || l.Key.Has(KeyHeader) || l.Key.Has(KeyCookie),
-		NeedsUser:           l.Key.Has(KeyUser),
+		NeedsUser:           l.Key.NamesCaller(),
+		NeedsResponseBody:   l.CostFrom != CostSource{},
 		NeedsBody:           l.Key.Has(KeyField),
 		NeedsStatus:         l.CountStatuses != nil,
 		NeedsResponseHeader: l.CostHeader != "",
@@ -87,8 +104,10 @@ func (l *Limit) Needs() (needs Needs) {
 	return needs
 }
 
+const defaultMaxQueue = 2000
+
 func (s *Settings) newLimit() Limit {
-	return Limit{Key: Key{{Kind: KeyIP}}, Cost: 1, MemoryCap: s.Store.MemoryCap}
+	return Limit{Key: Key{{Kind: KeyIP}}, Cost: 1, MaxQueue: defaultMaxQueue, MemoryCap: s.Store.MemoryCap}
 }
 
 func (s *Settings) readLimits(list node) {
@@ -99,7 +118,8 @@ func (s *Settings) readLimits(list node) {
 		name := l.read(n, s.IPv6Prefix)["name"]
 		taken.claim(name, "the limit", l.Name)
 		if match := fmt.Sprint(l.Match); !l.Key.Has(KeyGiven) {
-			if alike[match]++; alike[match] == store.MaxOps+1 {
+			before := alike[match]
+			if alike[match] += l.steps(); before <= store.MaxOps && alike[match] > store.MaxOps {
 				n.fail(fmt.Sprintf("more than %d limits apply to one request", store.MaxOps), "give each its own match, or use one limit with overrides")
 			}
 		}
@@ -107,11 +127,23 @@ func (s *Settings) readLimits(list node) {
 	})
 }
 
+// steps is how many steps of the store's batch the limit takes: in_flight and ban_for each add one to a rate's.
+func (l *Limit) steps() int {
+	steps := 1
+	if l.HasRate() && l.Needs()&NeedsEnd != 0 {
+		steps++
+	}
+	if l.BanFor > 0 {
+		steps++
+	}
+	return steps
+}
+
 func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 	var (
-		base             numbers
-		tiers, overrides node
-		whenFull         string
+		base                       numbers
+		tiers, overrides           node
+		whenFull, normalize, scope string
 	)
 	l.At = n.position()
 	found := n.fields(base.with(fields{
@@ -119,25 +151,34 @@ func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 		"match":          l.Match.read,
 		"key":            l.Key.read,
 		"ignore_case":    boolean(&l.IgnoreCase),
+		"normalize":      oneOf(&normalize, "email"),
 		"algorithm":      func(n node) { base.unknownKind = !n.passes(parsed(&base.kind, algo.ParseKind)) },
 		"tiers":          keep(&tiers),
 		"overrides":      keep(&overrides),
 		"exempt":         func(n node) { l.Exempt = readExemptions(n) },
 		"cost":           number(&l.Cost, 0, algo.MaxCount),
 		"cost_header":    parsed(&l.CostHeader, parseHeaderName),
+		"cost_from":      parsed(&l.CostFrom, parseCostSource),
+		"ban_for":        span(&l.BanFor),
+		"scope":          oneOf(&scope, "shared", "instance"),
+		"max_wait":       span(&l.MaxWait),
+		"max_queue":      number(&l.MaxQueue, 1, 1_000_000),
+		"fair_by":        l.FairBy.read,
 		"count_statuses": statuses(&l.CountStatuses),
 		"shadow":         boolean(&l.Shadow),
 		"memory_cap":     size(&l.MemoryCap, store.MinMaxBytes),
 		"when_full":      oneOf(&whenFull, "evict", "refuse"),
 	}), "name: per-address")
-	l.RefuseWhenFull = whenFull == "refuse"
+	l.RefuseWhenFull, l.NormalizeEmail, l.PerInstance = whenFull == "refuse", normalize == "email", scope == "instance"
 	l.Allowance = base.allowance(n, found, l.Cost)
 
-	tiers.entries(func(name string, _, value node) {
+	tierNames := names{}
+	tiers.entries(func(name string, key, value node) {
+		tierNames.claim(key, "the tier", name)
 		if l.Tiers == nil {
 			l.Tiers = map[string]Allowance{}
 		}
-		l.Tiers[name] = base.vary(value, l.Cost)
+		l.Tiers[strings.ToLower(name)] = base.vary(value, l.Cost)
 	})
 	overrides.entries(func(text string, key, value node) {
 		_, err := l.Key.Split(text, ipv6Prefix)
@@ -149,8 +190,8 @@ func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 }
 
 func parseLimitName(text string) (string, error) {
-	if strings.HasPrefix(text, "login/") || strings.HasPrefix(text, "envoy/") {
-		return "", errors.New("names that start with login/ or envoy/ are Weir's own: use one such as login-page")
+	if strings.HasPrefix(text, "login/") || strings.HasPrefix(text, "envoy/") || strings.HasPrefix(text, "weir/") {
+		return "", errors.New("names that start with login/, envoy/ or weir/ are Weir's own: use one such as login-page")
 	}
 	return text, store.Spec{Name: text}.Validate()
 }
@@ -165,66 +206,33 @@ func (l *Limit) checkEffects(found map[string]node) {
 		}
 	}
 	if l.Key.Has(KeyGiven) {
-		useless("with key: given, which only callers of the API use", "match", "in_flight", "cost_header", "count_statuses", "exempt")
+		useless("with key: given, which only callers of the API use", "match", "cost_header", "cost_from", "count_statuses", "exempt", "max_wait")
 	}
 	if l.InFlight > 0 && !found["rate"].present() && l.Tiers == nil && l.Overrides == nil {
-		useless("on in_flight without a rate", "cost", "cost_header", "count_statuses")
+		useless("on in_flight without a rate", "cost", "cost_header", "cost_from", "count_statuses", "ban_for", "time_zone")
 	}
-	if l.Cost == 0 && !found["cost_header"].present() {
-		found["cost"].fail("a cost of 0 counts nothing", "use 1 or more, or add cost_header to charge afterwards")
+	if found["cost_from"].present() {
+		useless("with cost_from", "cost_header")
 	}
+	if l.Cost == 0 && !found["cost_header"].present() && !found["cost_from"].present() {
+		found["cost"].fail("a cost of 0 counts nothing", "use 1 or more, or add cost_header or cost_from to charge afterwards")
+	}
+	if l.Key.Has(KeyGlobal) && l.BanFor > 0 {
+		found["ban_for"].fail("ban_for with key: global would ban everyone", "use a key that tells callers apart, such as ip")
+	}
+	l.checkQueue(found)
 }
 
-// numbers is an allowance as it is typed.
-type numbers struct {
-	kind            algo.Kind
-	unknownKind     bool // so the numbers cannot be judged
-	rate            algo.Rate
-	burst, inFlight int64
-}
-
-func (b *numbers) with(others fields) fields {
-	others["rate"] = parsed(&b.rate, algo.ParseRate)
-	others["burst"] = number(&b.burst, 1, algo.MaxCount)
-	others["in_flight"] = number(&b.inFlight, 1, 1_000_000_000)
-	return others
-}
-
-func (b *numbers) allowance(n node, found map[string]node, cost int64) Allowance {
-	allowance := Allowance{InFlight: b.inFlight}
-	if b.rate.Count == 0 {
-		unread := found["rate"].present() || found["in_flight"].present() && !found["burst"].present()
-		if !unread && (n.isMap() || n.value == nil) {
-			n.fail("rate is missing in "+n.name, "add rate: 100/min")
+func (l *Limit) checkQueue(found map[string]node) {
+	for _, name := range []string{"fair_by", "max_queue"} {
+		if found[name].present() && !found["max_wait"].present() {
+			found[name].fail(name+" has no effect without max_wait", "add max_wait: 2s, so that requests wait for their turn")
 		}
-		return allowance
 	}
-	rule, err := algo.NewRule(b.kind, b.rate, b.burst)
-	if !b.unknownKind && cmp.Or(found["burst"], found["rate"], n).check(err) && cost > rule.Capacity {
-		cmp.Or(found["cost"], n).fail(fmt.Sprintf("a cost of %d never fits in %d", cost, rule.Capacity), "lower the cost, or raise the rate or burst")
+	switch fair := found["fair_by"]; {
+	case l.FairBy.Has(KeyGiven) || l.FairBy.Has(KeyGlobal) || l.FairBy.Has(KeyField):
+		fair.fail("fair_by must tell callers apart before their bodies are read", "use ip, user, claim:NAME or header:NAME")
+	case slices.Equal(l.FairBy, l.Key):
+		fair.fail("fair_by is the same as key, so each queue has one caller", "use a wider key, as in key: global, fair_by: "+l.Key[0].String())
 	}
-	allowance.Rule = rule
-	return allowance
-}
-
-// vary reads a tier or an override: a rate, "unlimited", or the numbers that differ.
-// A new rate brings its own burst.
-func (b numbers) vary(n node, cost int64) Allowance {
-	if n.isMap() {
-		found := n.fields(b.with(fields{}))
-		if found["rate"].present() && !found["burst"].present() {
-			b.burst = 0
-		}
-		return b.allowance(n, found, cost)
-	}
-	text, ok := n.scalar()
-	if !ok || strings.EqualFold(text, "unlimited") {
-		return Allowance{}
-	}
-	rate, err := algo.ParseRate(text)
-	if !n.check(err) {
-		return Allowance{}
-	}
-	b.rate, b.burst = rate, 0
-	return b.allowance(n, nil, cost)
 }

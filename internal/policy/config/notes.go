@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Note is something valid that may not do what its author expects.
@@ -22,6 +23,7 @@ var beyondForwardAuth = []struct {
 	{NeedsBody, "its key is in the request's body"},
 	{NeedsStatus, "count_statuses needs the response"},
 	{NeedsResponseHeader, "cost_header needs the response"},
+	{NeedsResponseBody, "cost_from needs the response"},
 	{NeedsEnd, "in_flight needs to see the request end"},
 }
 
@@ -34,12 +36,14 @@ func (s *Settings) Notes() (notes []Note) {
 	for _, l := range s.Limits {
 		needs := l.Needs()
 		for _, beyond := range beyondForwardAuth {
-			if s.API.Listen != "" && needs&beyond.need != 0 {
+			if s.API.Listen != "" && needs&beyond.need != 0 && needs&NeedsCaller == 0 {
 				note(l.At, "limit %q cannot work through forward-auth: %s", l.Name, beyond.why)
 			}
 		}
 		if s.Gateway.Listen != "" && !authenticates && needs&NeedsUser != 0 {
-			note(l.At, "limit %q has key: user, but no route has auth, so the gateway counts every request under its address", l.Name)
+			note(l.At, "limit %q has key: %s, but no route has auth, so the gateway counts every request under its address", l.Name, l.Key)
+		} else if s.Gateway.Listen != "" && s.Auth.JWT == nil && l.Key.Has(KeyClaim) {
+			note(l.At, "limit %q has key: %s, but only a JWT has claims and auth has no jwt, so the gateway counts every request under its address", l.Name, l.Key)
 		}
 		if s.API.Listen == "" && needs&NeedsCaller != 0 {
 			note(l.At, "limit %q has key: given, but there is no api listener to name it", l.Name)
@@ -67,7 +71,7 @@ func (s *Settings) Notes() (notes []Note) {
 func (s *Settings) misspelledTiers() (notes []Note) {
 	given, listed := map[string]bool{}, map[string]bool{}
 	for _, key := range s.Auth.APIKeys {
-		given[key.Tier] = true
+		given[strings.ToLower(key.Tier)] = true
 	}
 	for _, l := range s.Limits {
 		for tier := range l.Tiers {

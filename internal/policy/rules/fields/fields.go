@@ -4,7 +4,6 @@
 package fields
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +19,8 @@ var (
 	ErrTooLarge   = errors.New("the body is too large to inspect")
 	ErrUnreadable = errors.New("the body cannot be read")
 	ErrNotText    = errors.New("the field does not hold plain text")
+	// ErrRepeated is the ErrNotText of a field with more than maxFound values.
+	ErrRepeated = fmt.Errorf("%w: it occurs too many times", ErrNotText)
 	// ErrNoFields is the ErrUnreadable of sound JSON that is no object, such as a list.
 	ErrNoFields = unreadable("it is not a form or one JSON object")
 )
@@ -34,6 +35,20 @@ type Field struct {
 	Exact bool
 	// Bare marks a JSON number, boolean or null. A null has an empty Value.
 	Bare bool
+}
+
+const maxFound = 32
+
+// add appends a field, unless found has it twice already, which is enough to show that it
+// repeats. So the list stays short however often a client repeats a name.
+func add(found []Field, field Field) ([]Field, error) {
+	if first := slices.Index(found, field); first >= 0 && slices.Contains(found[first+1:], field) {
+		return found, nil
+	}
+	if len(found) >= maxFound {
+		return found, ErrRepeated
+	}
+	return append(found, field), nil
 }
 
 // Body is a request's body, held in memory.
@@ -55,7 +70,8 @@ func Read(header http.Header, body *io.ReadCloser, limit int64) (*Body, error) {
 	if length, err := strconv.ParseInt(header.Get("Content-Length"), 10, 64); err == nil && length > limit {
 		return nil, tooLarge()
 	}
-	data, err := io.ReadAll(io.LimitReader(*body, limit+1))
+	read, err := io.ReadAll(io.LimitReader(*body, limit+1))
+	data := string(read) // the one copy that is kept
 	var rest io.Reader = *body
 	if err != nil {
 		rest = failedReader{err}
@@ -63,7 +79,7 @@ func Read(header http.Header, body *io.ReadCloser, limit int64) (*Body, error) {
 	*body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(bytes.NewReader(data), rest), *body}
+	}{io.MultiReader(strings.NewReader(data), rest), *body}
 	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
 		return nil, ErrTooLarge
 	}
@@ -73,7 +89,7 @@ func Read(header http.Header, body *io.ReadCloser, limit int64) (*Body, error) {
 	case int64(len(data)) > limit:
 		return nil, tooLarge()
 	}
-	return parse(header, string(data))
+	return parse(header, data)
 }
 
 type failedReader struct{ err error }

@@ -64,6 +64,7 @@ func (t target) compare(name string) likeness {
 
 // AppendQuery appends each occurrence of a field in a query string or a form's text.
 // With ErrNotText, for a list under that name, it still returns the plain values.
+// With ErrRepeated it returns only the first ones.
 func AppendQuery(found []Field, query, name string) (_ []Field, err error) {
 	wanted := newTarget(name)
 	for pair := range strings.SplitSeq(query, "&") {
@@ -78,7 +79,10 @@ func AppendQuery(found []Field, query, name string) (_ []Field, err error) {
 				if short, _, cut := strings.Cut(value, ";"); cut {
 					field.Short = unescapeForm(short)
 				}
-				found = append(found, field)
+				var tooMany error
+				if found, tooMany = add(found, field); tooMany != nil {
+					return found, tooMany
+				}
 			case unlike:
 			}
 			_, rest, more = strings.Cut(rest, ";")
@@ -140,7 +144,9 @@ func appendMultipart(found []Field, data, boundary string, wanted target) ([]Fie
 		if like == indexed || isFile || !readsAsUTF8(part, value) || isEncoded(part) {
 			return nil, ErrNotText
 		}
-		found = append(found, Field{Value: string(value), Exact: like == verbatim})
+		if found, err = add(found, Field{Value: string(value), Exact: like == verbatim}); err != nil {
+			return nil, err
+		}
 	}
 }
 
@@ -199,7 +205,7 @@ func (s *jsonSearch) walk(object gjson.Result, parent string) {
 			s.err = ErrNotText
 		default:
 			exact := like == verbatim || parent != "" && name == strings.NewReplacer("[", ".", "]", "").Replace(s.wanted.name)
-			s.found = append(s.found, Field{Value: value.String(), Exact: exact, Bare: value.Type != gjson.String})
+			s.found, s.err = add(s.found, Field{Value: value.String(), Exact: exact, Bare: value.Type != gjson.String})
 		}
 		return s.err == nil
 	})
