@@ -49,11 +49,11 @@ func allEndpoints(addr *Addresses) []*endpoint {
 }
 
 func (s *Server) gatewayService() service {
-	return s.overHTTP(gatewayIn, httpserver.Options{Lean: true, Streams: true}, func(p *policy) http.Handler { return p.gateway })
+	return s.overHTTP(gatewayIn, httpserver.Options{FastPath: true, Streams: true}, func(p *policy) http.Handler { return p.gateway })
 }
 
 func (s *Server) apiService() service {
-	return s.overHTTP(apiIn, httpserver.Options{Lean: true}, func(p *policy) http.Handler { return p.api })
+	return s.overHTTP(apiIn, httpserver.Options{FastPath: true}, func(p *policy) http.Handler { return p.api })
 }
 
 func (s *Server) adminService() service {

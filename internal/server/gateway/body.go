@@ -59,3 +59,6 @@ func (b *timedBody) Read(p []byte) (n int, err error) {
 	}
 	return n, b.err
 }
+
+// stream says that the rest of the body goes to the upstream piece by piece, and is not kept.
+func (b *timedBody) stream() {}

@@ -12,7 +12,7 @@ import (
 type conn struct {
 	net.Conn
 	listener *cappedListener
-	// unread is what the lean way has taken from the socket and left to the standard server.
+	// unread is what the fast path has taken from the socket and left to the standard server.
 	unread []byte
 	// multiplexed is set for HTTP/2, where the answers that are nearly ready can share the next write.
 	multiplexed bool

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// handover is the standard server's listener where connections start on the lean way.
+// handover is the standard server's listener where connections start on the fast path.
 // It yields those that have left it, and the real listener's errors.
 type handover struct {
 	net.Listener
@@ -18,7 +18,7 @@ type handover struct {
 	errs   chan error
 }
 
-func (s *Server) leanFirst(listener net.Listener) net.Listener {
+func (s *Server) fastPathFirst(listener net.Listener) net.Listener {
 	h := &handover{Listener: listener, server: s, conns: make(chan net.Conn), errs: make(chan error)}
 	go h.acceptAll()
 	return h
@@ -52,11 +52,11 @@ func (h *handover) serve(socket *conn) {
 	}
 }
 
-// begin serves a connection for as long as it keeps to the lean way. It returns what is
+// begin serves a connection for as long as it keeps to the fast path. It returns what is
 // left for the standard server, or nil if it has closed the connection.
 func (s *Server) begin(socket *conn) net.Conn {
 	if s.options.TLS == nil {
-		unread := s.serveLean(socket, nil)
+		unread := s.serveFast(socket, nil)
 		if unread == nil { // a watcher may still be reading
 			return nil
 		}
@@ -74,7 +74,7 @@ func (s *Server) begin(socket *conn) net.Conn {
 	if socket.multiplexed = state.NegotiatedProtocol == "h2"; err != nil || socket.multiplexed {
 		return secure // it remembers its error, which the standard server reports
 	}
-	if unread := s.serveLean(secure, &state); unread != nil {
+	if unread := s.serveFast(secure, &state); unread != nil {
 		return resumed{secure, io.MultiReader(bytes.NewReader(unread), secure)}
 	}
 	return nil

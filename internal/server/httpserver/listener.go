@@ -60,13 +60,13 @@ func (l *cappedListener) refuse(socket net.Conn) {
 	_ = socket.SetDeadline(time.Now().Add(refusalTime))
 	// Clients drop an answer that comes before their request.
 	if _, err := bufio.NewReader(socket).Peek(1); err == nil {
-		lastWord(socket, httpreply.Problem{Status: http.StatusServiceUnavailable, Detail: "The server has as many open connections as it allows."})
+		writeProblem(socket, httpreply.Problem{Status: http.StatusServiceUnavailable, Detail: "The server has as many open connections as it allows."})
 		_, _ = io.Copy(io.Discard, socket) // closing with input unread would destroy the answer
 	}
 }
 
-// lastWord answers on a connection that has no request to answer.
-func lastWord(conn io.Writer, problem httpreply.Problem) {
+// writeProblem answers on a connection that has no request to answer.
+func writeProblem(conn io.Writer, problem httpreply.Problem) {
 	body := problem.JSON()
 	answer := http.Response{
 		StatusCode: problem.Status, ProtoMajor: 1, ProtoMinor: 1, Close: true,
@@ -90,7 +90,7 @@ func explainHeaderTimeout(outer net.Conn, state http.ConnState) {
 		inner = secure.NetConn()
 	}
 	if inner.(*conn).readTimedOut.Load() {
-		lastWord(outer, httpreply.Problem{Status: http.StatusRequestTimeout, Detail: "The request's header took too long to arrive."})
+		writeProblem(outer, httpreply.Problem{Status: http.StatusRequestTimeout, Detail: "The request's header took too long to arrive."})
 		outer.Close()
 	}
 }

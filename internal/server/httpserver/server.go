@@ -1,6 +1,6 @@
 // Package httpserver serves HTTP to clients, within stated bounds on connections, sizes and time.
 //
-// net/http's Server does the work, with one optional short cut: the lean way. A plain
+// net/http's Server does the work, with one optional short cut: the fast path. A plain
 // HTTP/1.1 request that has arrived whole is parsed by net/http and answered in place,
 // without the goroutine, context, timers and header copy that the Server spends on each.
 // At the first request of any other kind, malformed ones included, the connection goes
@@ -23,10 +23,10 @@ import (
 // Options describe a Server.
 type Options struct {
 	Handler http.Handler
-	// Lean opens the lean way. There the handler must name its
+	// FastPath opens the fast path. There the handler must name its
 	// Content-Type, and send trailers by http.TrailerPrefix; and a request's context ends
 	// when its client leaves or the server stops, but not when the handler returns.
-	Lean bool
+	FastPath bool
 	// Streams leaves it to the handler to time bodies. Otherwise a whole request must arrive within the read timeout.
 	Streams bool
 	TLS     *tls.Config // nil for plain text; it must have GetConfigForClient
@@ -45,9 +45,9 @@ type Server struct {
 	// draining ends when Shutdown begins, and running when it runs out of patience.
 	draining, running context.Context
 	drain, cutOff     context.CancelFunc
-	// Read locks, held by each connection on the lean way, and by each request that may
+	// Read locks, held by each connection on the fast path, and by each request that may
 	// take over its connection. The standard server knows of neither.
-	lean, tunnels sync.RWMutex
+	fast, tunnels sync.RWMutex
 }
 
 // New returns a server that is ready to Serve.
@@ -80,8 +80,8 @@ func New(options Options) *Server {
 // Serve answers on a TCP listener, until it fails or Shutdown closes it.
 func (s *Server) Serve(listener net.Listener) error {
 	listener = &cappedListener{Listener: listener, options: &s.options}
-	if s.options.Lean {
-		listener = s.leanFirst(listener)
+	if s.options.FastPath {
+		listener = s.fastPathFirst(listener)
 	} else if s.options.TLS != nil {
 		listener = tls.NewListener(listener, s.options.TLS)
 	}
@@ -94,7 +94,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	defer context.AfterFunc(ctx, s.cutOff)()
 	s.drain()
 	_ = s.standard.Shutdown(ctx) // the caller sees that ctx has ended
-	awaitReaders(&s.lean)
+	awaitReaders(&s.fast)
 	s.cutOff()
 	_ = s.standard.Close()
 	awaitReaders(&s.tunnels)

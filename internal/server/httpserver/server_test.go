@@ -15,21 +15,21 @@ import (
 	"github.com/weir/weir/internal/testutil/testenv"
 )
 
-// site is a running Server.
-type site struct {
+// testServer is a running Server.
+type testServer struct {
 	*Server
 	addr     string
 	warnings chan string
 }
 
-func start(t testing.TB, lean bool, handler http.HandlerFunc, adjust ...func(*config.Server)) *site {
+func start(t testing.TB, fast bool, handler http.HandlerFunc, adjust ...func(*config.Server)) *testServer {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &site{addr: listener.Addr().String(), warnings: make(chan string, 100)}
+	s := &testServer{addr: listener.Addr().String(), warnings: make(chan string, 100)}
 	options := Options{
-		Handler: handler, Lean: lean, Bounds: config.Defaults().Server, MaxConnections: func() int64 { return 1000 },
+		Handler: handler, FastPath: fast, Bounds: config.Defaults().Server, MaxConnections: func() int64 { return 1000 },
 		Warn: func(message string, args ...any) { s.warnings <- fmt.Sprint(message, args) },
 	}
 	options.Bounds.HeaderTimeout = time.Minute
@@ -42,9 +42,9 @@ func start(t testing.TB, lean bool, handler http.HandlerFunc, adjust ...func(*co
 	return s
 }
 
-func bothWays(t *testing.T, test func(t *testing.T, lean bool)) {
+func onBothPaths(t *testing.T, test func(t *testing.T, fast bool)) {
 	t.Parallel()
-	t.Run("lean", func(t *testing.T) { test(t, true) })
+	t.Run("fast", func(t *testing.T) { test(t, true) })
 	t.Run("standard", func(t *testing.T) { test(t, false) })
 }
 
@@ -54,7 +54,7 @@ type client struct {
 	in *bufio.Reader
 }
 
-func (s *site) send(t testing.TB, text string) client {
+func (s *testServer) send(t testing.TB, text string) client {
 	socket, err := net.Dial("tcp", s.addr)
 	if err != nil {
 		t.Fatal(err)
@@ -67,8 +67,8 @@ func (s *site) send(t testing.TB, text string) client {
 	return c
 }
 
-// hear returns all that a client can tell of the next answer, but for its date.
-func (c client) hear(method string) string {
+// receive returns all that a client can tell of the next answer, but for its date.
+func (c client) receive(method string) string {
 	answer, err := http.ReadResponse(c.in, &http.Request{Method: method})
 	if err != nil {
 		return "no answer"
@@ -86,9 +86,9 @@ func request(method, target string, lines ...string) string {
 }
 
 func TestTheContextEndsWhenTheClientLeaves(t *testing.T) {
-	bothWays(t, func(t *testing.T, lean bool) {
+	onBothPaths(t, func(t *testing.T, fast bool) {
 		waiting, ended := make(chan bool), make(chan bool)
-		s := start(t, lean, func(w http.ResponseWriter, r *http.Request) {
+		s := start(t, fast, func(w http.ResponseWriter, r *http.Request) {
 			done := r.Context().Done()
 			if r.URL.Path == "/wait" {
 				close(waiting)
@@ -100,8 +100,8 @@ func TestTheContextEndsWhenTheClientLeaves(t *testing.T) {
 		c := s.send(t, "")
 		for range 3 { // watching leaves the connection usable
 			fmt.Fprint(c, request("GET", "/"))
-			if heard := c.hear("GET"); !strings.HasSuffix(heard, "<nil>") {
-				t.Errorf("heard %s", heard)
+			if got := c.receive("GET"); !strings.HasSuffix(got, "<nil>") {
+				t.Errorf("got %s", got)
 			}
 		}
 		fmt.Fprint(c, request("GET", "/wait"))
@@ -112,9 +112,9 @@ func TestTheContextEndsWhenTheClientLeaves(t *testing.T) {
 }
 
 func TestTheIdleTimeoutSparesALongRequest(t *testing.T) {
-	bothWays(t, func(t *testing.T, lean bool) {
+	onBothPaths(t, func(t *testing.T, fast bool) {
 		const idle = 100 * time.Millisecond
-		s := start(t, lean, func(w http.ResponseWriter, r *http.Request) {
+		s := start(t, fast, func(w http.ResponseWriter, r *http.Request) {
 			select {
 			case <-r.Context().Done():
 			case <-time.After(2 * idle): // sockets' deadlines follow no fake clock
@@ -123,8 +123,8 @@ func TestTheIdleTimeoutSparesALongRequest(t *testing.T) {
 		}, func(bounds *config.Server) { bounds.IdleTimeout = idle })
 		c := s.send(t, request("GET", "/")+request("GET", "/"))
 		for range 2 {
-			if heard := c.hear("GET"); !strings.HasSuffix(heard, "whole") {
-				t.Errorf("heard %s", heard)
+			if got := c.receive("GET"); !strings.HasSuffix(got, "whole") {
+				t.Errorf("got %s", got)
 			}
 		}
 		if _, err := c.in.ReadByte(); err != io.EOF {
@@ -134,23 +134,23 @@ func TestTheIdleTimeoutSparesALongRequest(t *testing.T) {
 }
 
 func TestAPanicEndsOnlyItsConnection(t *testing.T) {
-	bothWays(t, func(t *testing.T, lean bool) {
-		s := start(t, lean, func(_ http.ResponseWriter, r *http.Request) {
+	onBothPaths(t, func(t *testing.T, fast bool) {
+		s := start(t, fast, func(_ http.ResponseWriter, r *http.Request) {
 			r.Context().Done() // a watcher outlives the request
 			panic("a fault")
 		})
 		for range 2 {
-			if heard, warning := s.send(t, request("GET", "/")).hear("GET"), <-s.warnings; heard != "no answer" || !strings.Contains(warning, "a fault") {
-				t.Errorf("heard %q, and the warning was %q", heard, warning)
+			if got, warning := s.send(t, request("GET", "/")).receive("GET"), <-s.warnings; got != "no answer" || !strings.Contains(warning, "a fault") {
+				t.Errorf("got %q, and the warning was %q", got, warning)
 			}
 		}
 	})
 }
 
 func TestShutdownClosesIdleConnectionsAndWaitsForOthers(t *testing.T) {
-	bothWays(t, func(t *testing.T, lean bool) {
+	onBothPaths(t, func(t *testing.T, fast bool) {
 		asked, finish := make(chan bool), make(chan bool)
-		s := start(t, lean, func(w http.ResponseWriter, r *http.Request) {
+		s := start(t, fast, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/busy" {
 				close(asked)
 				<-finish
@@ -158,7 +158,7 @@ func TestShutdownClosesIdleConnectionsAndWaitsForOthers(t *testing.T) {
 			fmt.Fprint(w, r.Context().Err())
 		})
 		idle, busy := s.send(t, request("GET", "/")), s.send(t, request("GET", "/busy"))
-		idle.hear("GET")
+		idle.receive("GET")
 		<-asked
 		stopped := make(chan bool)
 		go func() {
@@ -173,8 +173,8 @@ func TestShutdownClosesIdleConnectionsAndWaitsForOthers(t *testing.T) {
 			return err != nil || socket.Close() != nil
 		})
 		close(finish)
-		if heard := busy.hear("GET"); !strings.Contains(heard, "close=true") || !strings.HasSuffix(heard, "<nil>") {
-			t.Errorf("heard %s", heard)
+		if got := busy.receive("GET"); !strings.Contains(got, "close=true") || !strings.HasSuffix(got, "<nil>") {
+			t.Errorf("got %s", got)
 		}
 		<-stopped
 	})

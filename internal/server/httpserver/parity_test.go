@@ -43,35 +43,35 @@ var answers = map[string]func(w http.ResponseWriter){
 
 func flush(w http.ResponseWriter) { _ = http.NewResponseController(w).Flush() }
 
-func TestBothWaysAnswerAlike(t *testing.T) {
+func TestBothPathsAnswerAlike(t *testing.T) {
 	t.Parallel()
 	handler := func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
 		answers[r.URL.Path[1:]](w)
 	}
-	lean, standard := start(t, true, handler), start(t, false, handler)
+	fast, standard := start(t, true, handler), start(t, false, handler)
 	asked := map[string]string{request("HEAD", "/counted"): "HEAD", request("HEAD", "/long"): "HEAD", request("GET", "/short", "Connection: close"): "GET"}
 	for name := range answers {
 		asked[request("GET", "/"+name)] = "GET"
 	}
 	for text, method := range asked {
-		hear := func(s *site) string { // the next answer shows that the connection is in step, or closed
+		receive := func(s *testServer) string { // the next answer shows that the connection is in step, or closed
 			c := s.send(t, text+request("GET", "/short", "Connection: close"))
-			return fmt.Sprintf("%s\n%s\n%s", c.hear(method), c.hear("GET"), c.hear("GET"))
+			return fmt.Sprintf("%s\n%s\n%s", c.receive(method), c.receive("GET"), c.receive("GET"))
 		}
-		if got, want := hear(lean), hear(standard); got != want {
-			t.Errorf("for %q the lean way gave\n%.400s\nand net/http\n%.400s", text, got, want)
+		if got, want := receive(fast), receive(standard); got != want {
+			t.Errorf("for %q the fast path gave\n%.400s\nand net/http\n%.400s", text, got, want)
 		}
 	}
 }
 
 func TestAHeaderCannotSplitAnAnswer(t *testing.T) {
-	bothWays(t, func(t *testing.T, lean bool) {
-		s := start(t, lean, func(w http.ResponseWriter, _ *http.Request) {
+	onBothPaths(t, func(t *testing.T, fast bool) {
+		s := start(t, fast, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header()["A"], w.Header()["B: 1\r\nInjected"] = []string{"1\r\nInjected: 1", "1\nInjected: 1"}, []string{"1"}
 		})
-		if heard := s.send(t, request("GET", "/")).hear("GET"); !strings.HasPrefix(heard, "200") || strings.Contains(heard, "Injected:[") {
-			t.Errorf("heard %s", heard)
+		if got := s.send(t, request("GET", "/")).receive("GET"); !strings.HasPrefix(got, "200") || strings.Contains(got, "Injected:[") {
+			t.Errorf("got %s", got)
 		}
 	})
 }
@@ -90,7 +90,7 @@ var requests = []string{
 	request("GET", "/", "Host: another"),
 	request("GET", "/", "A: \x00"),
 	request("GET", "/", "A: folded", " line"),
-	request("GET", "/", "A: "+strings.Repeat("x", maxLeanRequest)),
+	request("GET", "/", "A: "+strings.Repeat("x", maxFastRequest)),
 	request("GET", "http://other/"),
 	request("OPTIONS", "*"),
 	"GET / HTTP/1.1\nHost: site\n\n",
@@ -100,23 +100,23 @@ var requests = []string{
 	"GET / HTTP/3.0\r\nHost: site\r\n\r\n",
 }
 
-func TestBothWaysReadAlike(t *testing.T) {
+func TestBothPathsReadAlike(t *testing.T) {
 	t.Parallel()
-	lean, standard := start(t, true, dump), start(t, false, dump)
+	fast, standard := start(t, true, dump), start(t, false, dump)
 	for _, text := range requests {
-		hear := func(s *site) string {
+		receive := func(s *testServer) string {
 			c := s.send(t, request("GET", "/first")+text)
-			heard := c.hear("GET") + c.hear("GET")
+			got := c.receive("GET") + c.receive("GET")
 			fmt.Fprint(c, request("GET", "/last"))
-			return heard + c.hear("GET")
+			return got + c.receive("GET")
 		}
-		if got, want := hear(lean), hear(standard); got != want {
-			t.Errorf("for %.100q the lean way gave\n%.900s\nand net/http\n%.900s", text, got, want)
+		if got, want := receive(fast), receive(standard); got != want {
+			t.Errorf("for %.100q the fast path gave\n%.900s\nand net/http\n%.900s", text, got, want)
 		}
 	}
 }
 
-// Whatever the lean way takes for one request, net/http's Server takes for the same one.
+// Whatever the fast path takes for one request, net/http's Server takes for the same one.
 func FuzzParse(f *testing.F) {
 	for _, text := range requests {
 		f.Add([]byte(text + "GET"))
@@ -127,7 +127,7 @@ func FuzzParse(f *testing.F) {
 		seen <- text
 	})
 	f.Fuzz(func(t *testing.T, text []byte) {
-		c := &leanConn{pending: text[:min(len(text), maxLeanRequest)], parser: bufio.NewReader(nil)}
+		c := &fastConn{pending: text[:min(len(text), maxFastRequest)], parser: bufio.NewReader(nil)}
 		read := len(c.pending)
 		r := c.parse()
 		if r == nil {
@@ -136,8 +136,8 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		if heard := standard.send(t, string(text[:read-len(c.pending)])).hear(r.Method); !strings.HasPrefix(heard, "200") {
-			t.Fatalf("net/http answers %s", heard)
+		if got := standard.send(t, string(text[:read-len(c.pending)])).receive(r.Method); !strings.HasPrefix(got, "200") {
+			t.Fatalf("net/http answers %s", got)
 		}
 		if got, _ := httputil.DumpRequest(r, true); string(got) != string(<-seen) {
 			t.Fatalf("net/http does not read %q", got)
@@ -145,20 +145,20 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func TestOnlyWholePlainRequestsGoTheLeanWay(t *testing.T) {
+func TestOnlyWholePlainRequestsTakeTheFastPath(t *testing.T) {
 	t.Parallel()
 	s := start(t, true, func(w http.ResponseWriter, r *http.Request) {
-		_, lean := w.(*answer)
+		_, fast := w.(*response)
 		body, _ := io.ReadAll(r.Body)
-		fmt.Fprint(w, lean, " ", string(body))
+		fmt.Fprint(w, fast, " ", string(body))
 	})
 	post := request("POST", "/", "Content-Length: 4") + "body"
 	for cut := range len(post) {
 		c := s.send(t, post+post[:cut])
-		first := c.hear("POST")
+		first := c.receive("POST")
 		fmt.Fprint(c, post[cut:])
-		if second := c.hear("POST"); !strings.HasSuffix(first, "true body") || !strings.HasSuffix(second, fmt.Sprint(cut == 0, " body")) {
-			t.Errorf("with the second request cut at %d, heard %q and %q", cut, first, second)
+		if second := c.receive("POST"); !strings.HasSuffix(first, "true body") || !strings.HasSuffix(second, fmt.Sprint(cut == 0, " body")) {
+			t.Errorf("with the second request cut at %d, got %q and %q", cut, first, second)
 		}
 	}
 }

@@ -16,12 +16,12 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// maxLeanRequest is the largest request, with its body, that can go the lean way.
-const maxLeanRequest = 8 << 10
+// maxFastRequest is the largest request, with its body, that can go the fast path.
+const maxFastRequest = 8 << 10
 
-// leanConn is a connection on the lean way. It is also the context of its requests, and
+// fastConn is a connection on the fast path. It is also the context of its requests, and
 // starts to watch for the client's leaving only if someone waits for that.
-type leanConn struct {
+type fastConn struct {
 	context.Context
 	cancel context.CancelFunc
 	server *Server
@@ -29,11 +29,11 @@ type leanConn struct {
 	secure *tls.ConnectionState // nil for plain text
 	peer   string
 
-	buffer  []byte
-	pending []byte // read, and not yet served
-	source  bytes.Reader
-	parser  *bufio.Reader // reads source
-	answer  answer
+	buffer   []byte
+	pending  []byte // read, and not yet served
+	source   bytes.Reader
+	parser   *bufio.Reader // reads source
+	response response
 
 	// filled gets the result of the read by which a watcher waits.
 	filled chan error
@@ -43,15 +43,15 @@ type leanConn struct {
 	idleFrom          time.Time // the start of the socket's idle timeout; zero if it has none
 }
 
-// serveLean returns what it has read of the first request that it cannot serve, or nil
+// serveFast returns what it has read of the first request that it cannot serve, or nil
 // if it has closed the connection.
-func (s *Server) serveLean(socket net.Conn, secure *tls.ConnectionState) (unread []byte) {
-	s.lean.RLock()
-	defer s.lean.RUnlock()
-	c := &leanConn{server: s, socket: socket, secure: secure, peer: socket.RemoteAddr().String(), buffer: make([]byte, maxLeanRequest), filled: make(chan error, 1)}
+func (s *Server) serveFast(socket net.Conn, secure *tls.ConnectionState) (unread []byte) {
+	s.fast.RLock()
+	defer s.fast.RUnlock()
+	c := &fastConn{server: s, socket: socket, secure: secure, peer: socket.RemoteAddr().String(), buffer: make([]byte, maxFastRequest), filled: make(chan error, 1)}
 	c.Context, c.cancel = context.WithCancel(s.running)
 	defer c.cancel()
-	c.parser, c.answer = bufio.NewReaderSize(&c.source, 1<<10), newAnswer(s.draining, socket)
+	c.parser, c.response = bufio.NewReaderSize(&c.source, 1<<10), newResponse(s.draining, socket)
 	defer context.AfterFunc(s.draining, c.closeIfIdle)()
 	defer context.AfterFunc(s.running, func() { socket.Close() })()
 	defer func() {
@@ -77,7 +77,7 @@ func (s *Server) serveLean(socket net.Conn, secure *tls.ConnectionState) (unread
 }
 
 // fill waits for more than the blank lines that may come between requests.
-func (c *leanConn) fill() error {
+func (c *fastConn) fill() error {
 	for {
 		if c.pending = bytes.TrimLeft(c.pending, "\r\n"); len(c.pending) > 0 {
 			return nil
@@ -91,7 +91,7 @@ func (c *leanConn) fill() error {
 }
 
 // parse takes the next request from pending if it is whole and plain, and otherwise returns nil.
-func (c *leanConn) parse() *http.Request {
+func (c *fastConn) parse() *http.Request {
 	c.source.Reset(c.pending)
 	c.parser.Reset(&c.source)
 	r, err := http.ReadRequest(c.parser)
@@ -124,20 +124,20 @@ func plain(r *http.Request) bool {
 }
 
 // serve reports whether the connection can take another request.
-func (c *leanConn) serve(r *http.Request) bool {
+func (c *fastConn) serve(r *http.Request) bool {
 	c.mu.Lock()
 	c.serving = true
 	c.mu.Unlock()
 	if c.server.draining.Err() != nil { // closeIfIdle may have been first
 		return false
 	}
-	c.answer.begin(r)
-	c.server.options.Handler.ServeHTTP(&c.answer, r)
-	return c.answer.finish()
+	c.response.begin(r)
+	c.server.options.Handler.ServeHTTP(&c.response, r)
+	return c.response.finish()
 }
 
 // awaitNext waits until some of the next request is pending.
-func (c *leanConn) awaitNext() error {
+func (c *fastConn) awaitNext() error {
 	c.mu.Lock()
 	watched := c.watching
 	c.serving, c.watching = false, false
@@ -156,7 +156,7 @@ func (c *leanConn) awaitNext() error {
 	return c.fill()
 }
 
-func (c *leanConn) closeIfIdle() {
+func (c *fastConn) closeIfIdle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.serving {
@@ -165,7 +165,7 @@ func (c *leanConn) closeIfIdle() {
 }
 
 // Done starts the wait for the next request early, since that is what finds that the client has left.
-func (c *leanConn) Done() <-chan struct{} {
+func (c *fastConn) Done() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.serving && !c.watching {
