@@ -2,9 +2,7 @@
 package storekey
 
 import (
-	"encoding/binary"
 	"iter"
-	"math/bits"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -45,29 +43,10 @@ func AppendGroup(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
 		return append(key, "unknown"...)
 	case group.IsSingleIP():
 		return group.Addr().AppendTo(key)
-	case group.Bits() <= 64:
-		return appendNetwork(key, group)
 	default:
 		return group.AppendTo(key)
 	}
 }
-
-// appendNetwork writes an IPv6 network of at most 64 bits as netip does, in a third of the
-// time: the zeros at its end are the longest run, so there is no other to look for.
-func appendNetwork(key []byte, network netip.Prefix) []byte {
-	addr := network.Addr().As16()
-	rest := binary.BigEndian.Uint64(addr[:])
-	for more := true; more; more = rest != 0 {
-		group := rest >> 48
-		for shift := (bits.Len64(group|min(rest, 1))+3)&^3 - 4; shift >= 0; shift -= 4 {
-			key = append(key, hexDigits[group>>shift&15])
-		}
-		key, rest = append(key, ':'), rest<<16
-	}
-	return append(append(key, ":/"...), strconv.Itoa(network.Bits())...)
-}
-
-const hexDigits = "0123456789abcdef"
 
 // Key returns the key that has one part.
 func Key(kind, value string) string {
