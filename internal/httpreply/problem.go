@@ -36,6 +36,9 @@ type Problem struct {
 	Quota *Quota
 	// SiteHasCORS leaves it to the site's own middleware to say which origins may read the answer.
 	SiteHasCORS bool
+	// ForLLM adds to the JSON the member "error", from which clients of LLM APIs take their
+	// message. A request from OpenAI's or Anthropic's own SDK always gets it.
+	ForLLM bool
 }
 
 // Error answers with a problem that has only a status and a sentence.
@@ -45,19 +48,20 @@ func Error(w http.ResponseWriter, r *http.Request, status int, detail string) {
 
 // Refusal returns the 429 for a batch that was not admitted.
 func Refusal(ops []store.Op) Problem {
-	return refusal(ops, make([]string, 0, 2)) // inlined, this puts the names on the caller's stack
+	return RefusalOf(appendUsages(make([]Usage, 0, 4), ops), nil)
 }
 
-func refusal(ops []store.Op, names []string) Problem {
+// RefusalOf returns the 429 for usages. It appends the limits' names to names.
+func RefusalOf(usages []Usage, names []string) Problem {
 	p := Problem{Status: http.StatusTooManyRequests}
-	decider := store.Decider(ops)
+	decider := strictest(usages, "")
 	if decider == nil {
 		return p
 	}
-	names = append(names, decider.Limit.Name)
-	for i := range ops {
-		if op := &ops[i]; op != decider && shown(op) && !op.Allowed && !slices.Contains(names, op.Limit.Name) {
-			names = append(names, op.Limit.Name)
+	names = append(names, decider.Name)
+	for i := range usages {
+		if u := &usages[i]; !u.Allowed && !slices.Contains(names, u.Name) {
+			names = append(names, u.Name)
 		}
 	}
 	p.Limits, p.RetryAfter = names, decider.RetryAfter()
@@ -103,6 +107,9 @@ func (p Problem) WriteJSON(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
 	p.SetHeaders(h, r)
 	h["Content-Type"] = problemType
+	if p.ForLLM = p.ForLLM || isFromSDK(r); p.ForLLM {
+		p.setSDKHeaders(h)
+	}
 	w.WriteHeader(p.Status)
 	body := bodies.Get().(*[512]byte)
 	_, _ = w.Write(p.appendJSON(body[:0])) // a client that has gone cannot be told
@@ -126,17 +133,15 @@ func (p Problem) SetHeaders(h http.Header, r *http.Request) {
 		h["Cache-Control"] = noStore
 		return
 	}
-	var l struct { // one allocation
-		lines
-		wait [1]string
-	}
-	room := l.digits[:]
+	own := struct { // one allocation
+		quota Quota
+		wait  [1]string
+	}{wait: [1]string{strconv.FormatInt(seconds, 10)}}
 	if p.Quota != nil {
-		room = l.fill(p.Quota)
-		l.addTo(h, p.Quota.remaining)
+		own.quota = *p.Quota
+		own.quota.moveTo(h)
 	}
-	l.wait[0], _ = decimal(seconds, room)
-	h["Cache-Control"], h["Retry-After"] = noStore, l.wait[:]
+	h["Cache-Control"], h["Retry-After"] = noStore, own.wait[:]
 	if expose(h, r) && !p.SiteHasCORS && h.Get("Access-Control-Allow-Origin") == "" {
 		h.Set("Access-Control-Allow-Origin", "*")
 	}
@@ -178,6 +183,9 @@ func (p Problem) appendJSON(body []byte) []byte {
 	}
 	if seconds := p.Seconds(); seconds > 0 {
 		body = strconv.AppendInt(append(body, `,"retry_after":`...), seconds, 10)
+	}
+	if p.ForLLM {
+		body = p.appendSDKError(body)
 	}
 	return append(body, "}\n"...)
 }

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"unsafe"
+	"time"
 
 	"github.com/weir/weir/internal/store"
 )
@@ -30,77 +30,103 @@ var fieldNames = [fieldCount]string{"Ratelimit", "Ratelimit-Policy", "X-Ratelimi
 
 const exposedNames = "RateLimit, RateLimit-Policy, Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset"
 
-// Quota is the rate-limit headers of one decision. The zero Quota has none.
-type Quota struct {
-	state, policy           string // empty if their family is not sent
-	limit, remaining, reset int64  // limit is 0 if their family is not sent
+// Usage is what one limit found for one key.
+type Usage struct {
+	Name            string
+	Limit, Capacity int64
+	Window          time.Duration
+	store.Result
 }
 
-// NewQuota describes a batch that was applied at now, its Outcome's time. It keeps
-// no reference to ops. Shadow limits and records are not shown.
+// appendUsages adds the steps of a batch that a client is told of: not shadow limits, nor records.
+func appendUsages(usages []Usage, ops []store.Op) []Usage {
+	for i := range ops {
+		if op := &ops[i]; op.Verb != store.Try && op.Verb < store.Get {
+			rule := &op.Limit.Rule
+			usages = append(usages, Usage{op.Limit.Name, rule.Limit, rule.Capacity, store.Micros(rule.Window), op.Result})
+		}
+	}
+	return usages
+}
+
+// strictest returns the first of the strictest usages of the named limit, or with "" of any. It may be nil.
+func strictest(usages []Usage, name string) (found *Usage) {
+	for i := range usages {
+		if u := &usages[i]; (name == "" || u.Name == name) && (found == nil || u.Stricter(&found.Result)) {
+			found = u
+		}
+	}
+	return found
+}
+
+// Quota is the rate-limit headers of one decision. The zero Quota has none.
+type Quota struct {
+	values    [fieldCount]string // empty for a header that is not sent
+	remaining int64
+}
+
+// NewQuota describes a batch that was applied at now, its Outcome's time. It keeps no reference to ops.
+func NewQuota(ops []store.Op, now int64, families Families) (q Quota) {
+	q.Describe(appendUsages(make([]Usage, 0, 4), ops), now, families)
+	return q
+}
+
+// Describe fills in a zero Quota.
 //
 // RateLimit and RateLimit-Policy list each limit, the deciding one first. The
 // X-RateLimit headers describe that one alone. Both t and X-RateLimit-Reset say when
 // more is available, so that on a refusal they agree with Retry-After.
-func NewQuota(ops []store.Op, now int64, families Families) Quota {
-	decider := store.Decider(ops)
+func (q *Quota) Describe(usages []Usage, now int64, families Families) {
+	decider := strictest(usages, "")
 	if decider == nil {
-		return Quota{}
+		return
 	}
-	var q Quota
-	if !families.NoRateLimit {
-		text := appendList(make([]byte, 0, 256), ops, decider, stateField)
-		split := len(text)
-		both := string(appendList(text, ops, decider, policyField))
-		q.state, q.policy = both[:split], both[split:]
+	// The values are parts of one string, which takes one allocation.
+	text, ends := make([]byte, 0, 256), [fieldCount]int{}
+	for field := stateField; field <= policyField && !families.NoRateLimit; field++ {
+		text = appendList(text, usages, decider, field)
+		ends[field] = len(text)
 	}
-	if !families.NoXRateLimit {
-		q.limit, q.remaining, q.reset = decider.Limit.Rule.Capacity, decider.Remaining, store.Seconds(store.Micros(now)+decider.Wait)
+	for i, number := range [...]int64{decider.Capacity, decider.Remaining, store.Seconds(store.Micros(now) + decider.Wait)} {
+		if !families.NoXRateLimit {
+			text = strconv.AppendInt(text, number, 10)
+		}
+		ends[limitField+i] = len(text)
 	}
-	return q
+	all, start := string(text), 0
+	for field, end := range ends {
+		q.values[field], start = all[start:end], end
+	}
+	q.remaining = decider.Remaining
 }
 
-func (q *Quota) isEmpty() bool { return q.limit == 0 && q.state == "" }
+func (q *Quota) isEmpty() bool { return q.values[stateField] == "" && q.values[limitField] == "" }
 
-func appendList(text []byte, ops []store.Op, decider *store.Op, field int) []byte {
+// appendList names each limit once, though a batch may hold several of its keys.
+func appendList(text []byte, usages []Usage, decider *Usage, field int) []byte {
 	text = appendItem(text, decider, field)
-	for i := range ops {
-		if op := &ops[i]; op.Limit.Name != decider.Limit.Name && speaksForLimit(op, ops) {
-			text = appendItem(append(text, ", "...), op, field)
+	for i := range usages {
+		if u := &usages[i]; u != decider && u.Name != decider.Name && u == strictest(usages, u.Name) {
+			text = appendItem(append(text, ", "...), u, field)
 		}
 	}
 	return text
 }
 
-// speaksForLimit reports whether op is the first of the strictest steps on its limit.
-// A name may be listed only once, though a batch may hold several of its keys.
-func speaksForLimit(op *store.Op, ops []store.Op) bool {
-	var strictest *store.Op
-	for i := range ops {
-		if other := &ops[i]; shown(other) && other.Limit.Name == op.Limit.Name && (strictest == nil || other.Stricter(&strictest.Result)) {
-			strictest = other
-		}
-	}
-	return strictest == op
-}
-
-func shown(op *store.Op) bool { return op.Verb != store.Try && op.Verb < store.Get }
-
-func appendItem(text []byte, op *store.Op, field int) []byte {
-	text = appendFieldString(text, op.Limit.Name)
+func appendItem(text []byte, u *Usage, field int) []byte {
+	text = appendFieldString(text, u.Name)
 	if field == stateField {
-		text = strconv.AppendInt(append(text, ";r="...), op.Remaining, 10)
-		return strconv.AppendInt(append(text, ";t="...), store.Seconds(op.Wait), 10)
+		text = strconv.AppendInt(append(text, ";r="...), u.Remaining, 10)
+		return strconv.AppendInt(append(text, ";t="...), store.Seconds(u.Wait), 10)
 	}
 	// A window is whole seconds. Any other is stated as the next whole number of
 	// seconds, with the quota of the windows that fit in it.
-	rule := &op.Limit.Rule
-	quota, seconds := rule.Limit, store.Seconds(store.Micros(rule.Window))
-	if rule.Window < 1e6 {
-		quota = min(quota*(1e6/rule.Window), maxFieldInteger)
+	quota := u.Limit
+	if u.Window < time.Second {
+		quota = min(quota*int64(time.Second/u.Window), maxFieldInteger)
 	}
 	text = strconv.AppendInt(append(text, ";q="...), quota, 10)
-	return strconv.AppendInt(append(text, ";w="...), seconds, 10)
+	return strconv.AppendInt(append(text, ";w="...), store.Seconds(u.Window), 10)
 }
 
 const maxFieldInteger = 999_999_999_999_999
@@ -122,48 +148,10 @@ func appendFieldString(text []byte, s string) []byte {
 	return append(text, '"')
 }
 
-// lines holds a Quota's values, the slices of a header map and their digits, in one
-// allocation. It is filled once.
-type lines struct {
-	values [fieldCount]string // empty for a header that is not sent
-	digits [32]byte
-}
-
-// fill returns the room that is left for digits.
-func (l *lines) fill(q *Quota) (room []byte) {
-	room = l.digits[:]
-	if q.state != "" {
-		l.values[stateField], l.values[policyField] = q.state, q.policy
-	}
-	if q.limit != 0 {
-		for i, number := range [...]int64{q.limit, q.remaining, q.reset} {
-			l.values[limitField+i], room = decimal(number, room)
-		}
-	}
-	return room
-}
-
-// decimal spells a number in the end of room, if it fits, and returns the room before it.
-// The text is those very bytes, so nothing may write to them again.
-func decimal(number int64, room []byte) (text string, left []byte) {
-	start := len(room)
-	for rest := uint64(number); start > 0 && number >= 0; {
-		start--
-		if room[start], rest = '0'+byte(rest%10), rest/10; rest == 0 {
-			return unsafe.String(&room[start], len(room)-start), room[:start:start]
-		}
-	}
-	return strconv.FormatInt(number, 10), room
-}
-
-func (l *lines) of(field int) []string { return l.values[field : field+1 : field+1] }
-
 // All yields each header's name and value.
 func (q *Quota) All() iter.Seq2[string, string] {
-	l := new(lines)
-	l.fill(q)
 	return func(yield func(name, value string) bool) {
-		for field, value := range l.values {
+		for field, value := range q.values {
 			if value != "" && !yield(fieldNames[field], value) {
 				return
 			}
@@ -176,25 +164,25 @@ func (q *Quota) All() iter.Seq2[string, string] {
 // the lists grow, and the X-RateLimit headers with the least remaining stay.
 func (q *Quota) AddTo(h http.Header, r *http.Request) {
 	if !q.isEmpty() {
-		l := new(lines)
-		l.fill(q)
-		l.addTo(h, q.remaining)
+		own := *q
+		own.moveTo(h)
 		expose(h, r)
 	}
 }
 
-func (l *lines) addTo(h http.Header, remaining int64) {
+// moveTo gives h slices of q itself, so q must serve nothing else afterwards.
+func (q *Quota) moveTo(h http.Header) {
 	fresh := len(h) == 0
-	for field := stateField; field <= policyField && l.values[field] != ""; field++ {
-		list := l.of(field)
+	for field := stateField; field <= policyField && q.values[field] != ""; field++ {
+		list := q.values[field : field+1 : field+1]
 		if !fresh {
 			list = append(list, h[fieldNames[field]]...)
 		}
 		h[fieldNames[field]] = list
 	}
-	if l.values[limitField] != "" && (fresh || !leavesAtMost(h, remaining)) {
+	if q.values[limitField] != "" && (fresh || !leavesAtMost(h, q.remaining)) {
 		for field := limitField; field <= resetField; field++ {
-			h[fieldNames[field]] = l.of(field)
+			h[fieldNames[field]] = q.values[field : field+1 : field+1]
 		}
 	}
 }

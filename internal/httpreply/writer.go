@@ -15,8 +15,7 @@ func (q *Quota) Serve(next http.Handler, w http.ResponseWriter, r *http.Request)
 		next.ServeHTTP(w, r)
 		return
 	}
-	late := &lateWriter{ResponseWriter: w, request: r, remaining: q.remaining}
-	late.lines.fill(q)
+	late := &lateWriter{ResponseWriter: w, request: r, quota: *q}
 	defer late.addQuota()
 	if canHijack(w) {
 		next.ServeHTTP(lateHijacker{late}, r)
@@ -42,15 +41,14 @@ func canHijack(w http.ResponseWriter) bool {
 // handlers assert them directly rather than use http.ResponseController.
 type lateWriter struct {
 	http.ResponseWriter
-	request   *http.Request // nil once the quota is added
-	remaining int64
-	lines     lines
+	request *http.Request // nil once the quota is added
+	quota   Quota
 }
 
 func (w *lateWriter) addQuota() {
 	if w.request != nil {
 		h := w.Header()
-		w.lines.addTo(h, w.remaining)
+		w.quota.moveTo(h)
 		expose(h, w.request)
 		w.request = nil
 	}
