@@ -1,0 +1,101 @@
+package usage
+
+import "sync"
+
+const (
+	// bytesPerToken is the usual ratio for English, and is near enough for code and JSON.
+	bytesPerToken = 4
+	// mediaBytes is what an inline image or file counts as: 1,500 tokens, about a large image's cost.
+	mediaBytes = 1500 * bytesPerToken
+	// maxChoices is the most answers that one call can ask for.
+	maxChoices = 128
+)
+
+// Fields of a request.
+const (
+	outputCap field = iota + 1
+	choices
+	media
+)
+
+var promptPaths = func() *path {
+	root := tree(map[string]field{
+		"max_tokens": outputCap, "max_completion_tokens": outputCap, "max_output_tokens": outputCap, "n": choices,
+		"generationConfig.maxOutputTokens": outputCap, "generation_config.max_output_tokens": outputCap,
+		"generationConfig.max_output_tokens": outputCap, "generation_config.maxOutputTokens": outputCap,
+		"generationConfig.candidateCount": choices, "generation_config.candidate_count": choices,
+	})
+	root.other = tree(map[string]field{"data": media, "url": media, "image_url": media, "file_data": media})
+	root.other.other = root.other
+	for _, holder := range root.other.children {
+		holder.children, holder.other = root.other.children, root.other
+	}
+	return root
+}()
+
+// Prompt estimates what a call to an LLM will cost, from as much of its body as has been
+// written to it. It is safe for concurrent use, since an answer can end during an upload.
+type Prompt struct {
+	mu      sync.Mutex
+	scanner scanner
+	// declared is the body's stated length, and uncounted the bytes of media beyond mediaBytes each.
+	declared, written, uncounted int64
+	outputCap, choices           int64
+}
+
+// NewPrompt takes the body's length, or a negative number if that is not known.
+func NewPrompt(length int64) *Prompt {
+	p := &Prompt{declared: length, choices: 1}
+	p.scanner.root, p.scanner.found = promptPaths, p.found
+	p.scanner.reset()
+	return p
+}
+
+// Write takes the next piece of the body. It never fails.
+func (p *Prompt) Write(piece []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.scanner.scan(piece)
+	p.written += int64(len(piece))
+	return len(piece), nil
+}
+
+// found takes the largest of repeated members, since servers differ in which they obey.
+func (p *Prompt) found(f field, token []byte, length int) {
+	if f == media {
+		p.uncounted += int64(max(0, length-mediaBytes))
+	} else if n, ok := amount(token); ok && f == outputCap {
+		p.outputCap = max(p.outputCap, n)
+	} else if ok {
+		p.choices = max(p.choices, min(n, maxChoices))
+	}
+}
+
+// Tokens estimates the prompt alone. A nil Prompt has none.
+func (p *Prompt) Tokens() int64 {
+	if p == nil {
+		return 0
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	size := max(p.declared, p.written)
+	if s := &p.scanner; s.quoted && s.at != nil && s.at.field == media { // so what is unread is taken for more of it
+		size = p.written - int64(s.length) + min(size-p.written+int64(s.length), mediaBytes)
+	}
+	return (size - p.uncounted + bytesPerToken - 1) / bytesPerToken
+}
+
+// Reservation is the prompt plus the most that the call lets the model write. Where it
+// names no such cap, fallback stands for one. A request without a body reserves nothing.
+func (p *Prompt) Reservation(fallback int64) int64 {
+	tokens := p.Tokens()
+	if tokens == 0 {
+		return 0
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.outputCap > 0 {
+		fallback = p.outputCap
+	}
+	return tokens + fallback*p.choices
+}
