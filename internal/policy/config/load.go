@@ -113,7 +113,8 @@ func tidySpace(source string) string {
 // parse gives read a file's one document, unless the file is not YAML.
 func (l *loader) parse(path string, data []byte, read func(node)) {
 	doc := &document{loader: l, path: path}
-	decoder := yaml.NewDecoder(strings.NewReader(maskVariables(tidySpace(decodeText(data)))))
+	source := maskVariables(tidySpace(decodeText(data)))
+	decoder := yaml.NewDecoder(strings.NewReader(source))
 	root := node{doc: doc, at: doc.position(1, 1), name: "the file"}
 	for {
 		var next yaml.Node
@@ -122,7 +123,7 @@ func (l *loader) parse(path string, data []byte, read func(node)) {
 			read(root)
 			return
 		} else if err != nil {
-			doc.failSyntax(err)
+			doc.failSyntax(err, source)
 			return
 		}
 		for _, body := range next.Content {
@@ -135,7 +136,10 @@ func (l *loader) parse(path string, data []byte, read func(node)) {
 	}
 }
 
-func (d *document) failSyntax(err error) {
+// colonAtEnd finds a URL that ends in a colon, which YAML takes for the start of a value.
+var colonAtEnd = regexp.MustCompile(`(?m)[\s,{]\w+://[^\s"']*:\s*($|[,}#])`)
+
+func (d *document) failSyntax(err error, source string) {
 	at, problem := d.position(1, 1), err.Error()
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 		at, problem = d.position(syntax.Mark.Line, syntax.Mark.Column), syntax.Message
@@ -145,6 +149,10 @@ func (d *document) failSyntax(err error) {
 	}
 	if strings.Contains(problem, "unknown anchor") { // whose name may be a secret that starts with *
 		problem = "unknown anchor"
+	}
+	if lines := strings.Split(source, "\n"); at.Line <= len(lines) && colonAtEnd.MatchString(lines[at.Line-1]) {
+		d.failAt(at, "a value that ends in a colon needs quotes", `write it as in store: "redis://cache:6379?prefix=shop:"`)
+		return
 	}
 	d.failAt(at, problem, `indent evenly with spaces and no tabs, close each bracket and quote, and quote a value that holds ": " or starts with * or &`)
 }

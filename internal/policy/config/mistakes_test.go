@@ -29,6 +29,7 @@ func TestEachMistakeHasAPlaceAndAHint(t *testing.T) {
 		"log: {}\n^log: {}":                     "already on line 1",
 		"log: {}\n^---\nlog: {}":                "a second YAML document",
 		"log:\n^\taccess: true":                 "with spaces",
+		"store: redis://h?prefix=shop^:":        "ends in a colon needs quotes",
 		"log: {access: ^maybe}":                 "use true or false",
 		"log: {format: ^jsno}":                  `did you mean "json"?`,
 		"log: {^format:json}":                   "space after the colon",
@@ -189,7 +190,7 @@ func TestNotesOnWhatWouldSilentlyDoNothing(t *testing.T) {
 	}
 	for policy, want := range map[string]string{
 		"routes: [{upstream: 'x:1'}]": "add listen: 127.0.0.1:8080",
-		withTier("Pro"):               `the tier "pro", but the API keys have "Pro"`,
+		withTier("pros"):              `the tier "pro", but the API keys have "pros"`,
 		withTier("pro"):               "[]",
 		withTier("free"):              "[]",
 	} {
