@@ -123,12 +123,15 @@ func (s *Service) Serve(listener net.Listener) error {
 	return nil
 }
 
+// Drain fails the health checks, while calls are still answered.
+func (s *Service) Drain() { s.health.Shutdown() }
+
 // shutdownGrace is ample for any call. What lasts longer is a health watch, which never ends.
 const shutdownGrace = 2 * time.Second
 
 // Shutdown fails the health checks and waits for the calls in flight, until ctx ends.
 func (s *Service) Shutdown(ctx context.Context) {
-	s.health.Shutdown()
+	s.Drain()
 	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
 	context.AfterFunc(ctx, s.server.Stop)

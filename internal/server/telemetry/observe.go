@@ -54,6 +54,10 @@ type StoreHealth struct {
 	Outages  uint64 `json:"outages"`
 	Degraded uint64 `json:"degraded"`
 
+	// SaveError says why the state folder cannot be written, and SaveFailingSince since when.
+	SaveError        string    `json:"save_error,omitempty"`
+	SaveFailingSince time.Time `json:"save_failing_since,omitzero"`
+
 	Tables []memory.Stats `json:"-"`
 }
 
