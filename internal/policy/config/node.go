@@ -158,6 +158,10 @@ func (n node) fields(known fields, required ...string) map[string]node {
 			read(value)
 			return
 		}
+		if hint := otherProducts[strings.ToLower(name)]; hint != "" {
+			key.fail(fmt.Sprintf("%s is not supported in %s", name, n.name), hint)
+			return
+		}
 		typed, _, glued := strings.Cut(name, ":")
 		hint := suggest(name, choices())
 		if glued {
