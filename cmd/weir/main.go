@@ -2,12 +2,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -62,13 +64,31 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return 1
 }
 
+// noSubcommand refuses the arguments that a group was left with, since none named one of its commands.
+func noSubcommand(group *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, cmd := range group.Commands() {
+		names = append(names, cmd.Name())
+	}
+	return fmt.Errorf("unknown command %q for %q: use one of %s", args[0], group.CommandPath(), strings.Join(names, ", "))
+}
+
 // noteStart sets started once a command's own work begins. Any earlier error is
 // cobra's verdict on the command line.
 func noteStart(parent *cobra.Command, started *bool) {
 	for _, cmd := range parent.Commands() {
 		work := cmd.RunE
 		if work == nil { // a group: cobra would answer an unknown subcommand with help and status 0
-			cmd.Args = cobra.NoArgs
+			cmd.Args = noSubcommand
+			cmd.SetFlagErrorFunc(func(failed *cobra.Command, err error) error {
+				if failed != cmd {
+					return err
+				}
+				return cmp.Or(noSubcommand(cmd, cmd.Flags().Args()), err) // the flag may be the meant command's
+			})
 			work = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -160,3 +160,8 @@ limits: [{name: api, key: user, rate: 1/hour, tiers: {pro: 2/hour}}]`)
 		t.Errorf("the log holds the key, or no refusal:\n%s", log)
 	}
 }
+
+func TestAnUnknownSubcommandIsNamedAsOne(t *testing.T) {
+	operate(t, 2, strings.Fields("key sho alice --json"), `unknown command "sho" for "weir key": use one of reset, show`)
+	operate(t, 2, strings.Fields("key show alice --jsno"), "unknown flag: --jsno")
+}
