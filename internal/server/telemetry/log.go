@@ -102,6 +102,9 @@ func (o *Observer) logRequest(level slog.Level, message string, t *rules.Ticket,
 	path, _, _ := strings.Cut(t.Path, ";") // a parameter may be a session's id
 	attrs = append(attrs, slog.String("client", t.Addr.String()),
 		slog.String("method", clip(t.Method)), slog.String("host", clip(t.Host)), slog.String("path", clip(path)))
+	if id := traceID(t.Header); id != "" {
+		attrs = append(attrs, slog.String("trace_id", id))
+	}
 	if t.Degraded {
 		attrs = append(attrs, slog.Bool("degraded", true))
 	}
