@@ -116,7 +116,7 @@ func (g *Guard) begin(ctx context.Context, r *Request, isCode bool) (*Attempt, e
 // changed in any way that matters. If it has, it starts again.
 func (a *Attempt) admit(ctx context.Context, v *view, token trust, isCode bool) error {
 	for range maxRaces {
-		if err := v.look(ctx, token, isCode); err != nil {
+		if err := v.load(ctx, token, isCode); err != nil {
 			return err
 		}
 		var p plan
@@ -130,7 +130,7 @@ func (a *Attempt) admit(ctx context.Context, v *view, token trust, isCode bool) 
 		if p.Verdict != Allow {
 			return nil
 		}
-		reserved, err := a.reserveInTurn(ctx, v, p.challenged)
+		reserved, err := a.reserveSerially(ctx, v, p.challenged)
 		if errors.Is(err, store.ErrFull) {
 			a.guard.lastFull(a.Lane).Store(a.began)
 		}

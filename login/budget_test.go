@@ -48,7 +48,7 @@ func TestStrangersHaveTenFreeTriesAndTenBehindAChallenge(t *testing.T) {
 			w.Advance(time.Minute)
 		}
 		w.refused(alice(w.fresh()), login.Challenge, 28*time.Minute, login.AccountSpent)
-		w.besiege("alice", 10)
+		w.failFromMany("alice", 10)
 		w.refused(vouched(alice(w.fresh())), login.Wait, 26*time.Minute, login.AccountSpent)
 		w.Advance(26 * time.Minute)
 		w.refused(alice(w.fresh()), login.Challenge, 5*time.Hour, login.AccountSpent)
@@ -218,7 +218,7 @@ func TestParallelGuessesGetOnlyTheBudget(t *testing.T) {
 
 func TestParallelGuessesDoNotRaceIntoTheReserve(t *testing.T) {
 	byDefault(t, func(w *world) {
-		w.besiege("alice", 9)
+		w.failFromMany("alice", 9)
 		equal(w, "allowed with one free try left", len(w.together(100, func(int) login.Request { return alice(w.fresh()) })), 1)
 	})
 }

@@ -84,7 +84,7 @@ func (r *report) send(ctx context.Context) error {
 		r.records[i] = r.claims[i].record
 	}
 	if r.basic && r.kind == guess {
-		r.flight = r.ownFlight().record()
+		r.flight = r.ownInFlight().record()
 	}
 	for range maxRaces {
 		r.b.reset()
@@ -152,14 +152,14 @@ func (r *report) settleBasic() bool {
 	case r.outcome == Failure || leads && r.outcome.proves():
 		b.put(inFlight, "", 0)
 	case !leads:
-	case r.outcome == Neutral && r.flight == r.ownFlight().record():
+	case r.outcome == Neutral && r.flight == r.ownInFlight().record():
 		b.swap(inFlight, r.flight, "", 0)
 	default:
-		// A rider may have had the password checked, so the leader's failure stands. In
+		// A coalesced attempt may have had the password checked, so the leader's failure stands. In
 		// return the password stays paid for, and a valid client is not charged again.
 		paid := ""
 		if r.flight != "" && r.learn {
-			paid = flight{until: after(r.began, p.StaleLife), ridden: true}.record()
+			paid = inFlightGuess{until: after(r.began, p.StaleLife), shared: true}.record()
 		}
 		b.swap(inFlight, r.flight, paid, p.StaleLife)
 		return false
@@ -177,10 +177,10 @@ func (r *report) settleSource(i int, refund bool) {
 	case r.outcome.proves():
 		s.forget(password)
 	case r.outcome == Failure && r.hasPassword && i == 0 && r.learn:
-		s.remember(mistake{password, r.stamp}, p.StalePasswords)
+		s.remember(wrongPassword{password, r.stamp}, p.StalePasswords)
 	}
-	next, life := p.sourceRecord(s, r.began)
-	r.b.swap(c.table, r.records[i], next, life)
+	next, ttl := p.sourceRecord(s, r.began)
+	r.b.swap(c.table, r.records[i], next, ttl)
 }
 
 func (r *report) result() (result Result) {

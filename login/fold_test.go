@@ -16,7 +16,7 @@ func TestSpellingsShareOneBudget(t *testing.T) {
 	everywhere(t, login.Options{Fold: dropDomain}, func(w *world) {
 		spellings := []string{"Bob", " bob", "ｂｏｂ", "b\u200bo\u00adb", "BOB\t", "𝐁𝐨𝐛", "b o\u00a0b", "bob\x00", "bob\ufe0f\u3164", "bob@example.com"}
 		for _, name := range spellings {
-			w.besiege(name, 1)
+			w.failFromMany(name, 1)
 		}
 		equal(w, "the budget", w.left(login.Request{Account: "bob"}, "stranger-budget"), 10)
 		equal(w, "another account's", w.left(login.Request{Account: "bobby"}, "stranger-budget"), 20)

@@ -86,7 +86,7 @@ func TestRecordsOfVersion1StillOpen(t *testing.T) {
 	got := fmt.Sprint(
 		readHistory(from("010204")),
 		readTrust(from("01c80102")),
-		readFlight(from("010469640602")),
+		readInFlight(from("010469640602")),
 		p.readSource(from("0106020406080470770a"), 5),
 	)
 	if want := "{1 2} {100 true} {id 3 true} {{3 1 2 3} 4 [{pw 5}]}"; got != want {
@@ -101,10 +101,10 @@ func FuzzTokens(f *testing.F) {
 	}
 	g := goldenGuard(f, "app", goldenSecret)
 	exact := g.keyring.sum(forName, nil, "alice")
-	issued := g.openWallet(goldenDevice, exact)
+	issued := g.openDeviceTokens(goldenDevice, exact)
 	f.Fuzz(func(t *testing.T, text string) {
-		if w := g.openWallet(text, exact); w.since != 0 && (w.id != issued.id || w.trust != issued.trust) || len(w.others) > len(text)+1 {
-			t.Errorf("a wallet of %+v", w)
+		if w := g.openDeviceTokens(text, exact); w.since != 0 && (w.id != issued.id || w.trust != issued.trust) || len(w.others) > len(text)+1 {
+			t.Errorf("tokens of %+v", w)
 		}
 		if a, err := g.Resume(text); err == nil && a.Account() != "alice" {
 			t.Errorf("an attempt of %+v", a)
@@ -120,7 +120,7 @@ func FuzzSourceRecord(f *testing.F) {
 	p := DefaultPolicy()
 	f.Fuzz(func(t *testing.T, found string) {
 		s := p.readSource(found, 5)
-		if written, life := p.sourceRecord(s, 5); life > 0 && !reflect.DeepEqual(p.readSource(written, 5), s) {
+		if written, ttl := p.sourceRecord(s, 5); ttl > 0 && !reflect.DeepEqual(p.readSource(written, 5), s) {
 			t.Errorf("%+v came back as %+v", s, p.readSource(written, 5))
 		}
 	})

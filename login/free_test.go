@@ -63,7 +63,7 @@ func TestARefusedNeighbourCannotLookForStalePasswords(t *testing.T) {
 		typo, other := typing(alice(home), "correct horde"), typing(alice(home), guess(0))
 		w.fail(typo, 1)
 		for i, want := range []login.Verdict{login.Challenge, login.Wait} {
-			w.besiege("alice", 9+i)
+			w.failFromMany("alice", 9+i)
 			equal(w, "verdict", w.begin(other).Verdict, want)
 			equal(w, "the typo", w.begin(typo).Decision, w.begin(other).Decision)
 		}
@@ -74,7 +74,7 @@ func TestAStalePasswordSpendsTheChallengeThatItNeeds(t *testing.T) {
 	byDefault(t, func(w *world) {
 		r := typing(alice(home), "last year's")
 		w.fail(r, 1)
-		w.besiege("alice", 9)
+		w.failFromMany("alice", 9)
 		r.Challenge = "solved"
 		w.allowed(r)
 		equal(w, "the budget", w.left(r, "stranger-budget"), 10)

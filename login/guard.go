@@ -71,9 +71,9 @@ type Guard struct {
 	limits   [tableCount]*store.Limit
 	// unreserved is the strangers' budget without its reserve: the same usage, under
 	// a smaller burst.
-	unreserved *store.Limit
-	turns      [256]sync.Mutex // by the first byte of a password's hash
-	filled     [2]atomic.Int64 // see lastFull
+	unreserved  *store.Limit
+	leaderLocks [256]sync.Mutex // by the first byte of a password's hash
+	filled      [2]atomic.Int64 // see lastFull
 }
 
 // New returns the guard of that name. State and tokens belong to the name.

@@ -70,12 +70,12 @@ func (c *choice) decide(solved bool) (d Decision, challenged bool) {
 type kind uint8
 
 const (
-	guess    kind = iota // reserves on its lane's budgets
-	code                 // reserves on a budget for codes
-	repeat               // a password that this source has had reported wrong
-	rider                // Basic credentials in flight
-	shortcut             // Basic credentials just verified from this network
-	shadowed             // refused, but for shadow mode
+	guess     kind = iota // reserves on its lane's budgets
+	code                  // reserves on a budget for codes
+	repeat                // a password that this source has had reported wrong
+	coalesced             // Basic credentials in flight
+	shortcut              // Basic credentials just verified from this network
+	shadowed              // refused, but for shadow mode
 )
 
 // plan is a decision, and how to carry it out.
@@ -110,13 +110,13 @@ func (v *view) judgePassword() (p plan) {
 			p.kind = shortcut
 			return p
 		}
-		if readFlight(v.found(flights.side(v.who))).until > v.Now {
-			p.kind = rider
+		if readInFlight(v.found(flights.side(v.who))).until > v.Now {
+			p.kind = coalesced
 			return p
 		}
 	}
 	// The one exception is the short delay that the stale passwords themselves earned.
-	ownDelay := p.Verdict == Wait && p.RetryAfter <= v.own.wait(v.Now) && v.own.count <= int64(len(v.own.mistakes))
+	ownDelay := p.Verdict == Wait && p.RetryAfter <= v.own.wait(v.Now) && v.own.count <= int64(len(v.own.wrong))
 	if (p.Verdict == Allow || ownDelay) && v.own.knowsWrong(v.keys.part(byPassword)) {
 		if wait := store.Micros(after(v.own.repeated, v.policy.StaleEvery) - v.Now); wait > 0 {
 			return plan{Decision: Decision{Verdict: Wait, RetryAfter: wait, Lane: v.who, Reason: StalePassword}}

@@ -130,9 +130,9 @@ var (
 func (k keys) part(s span) string { return string(k[s.from:s.to]) }
 
 // identify returns a request's keys, with a new id, and what its Device holds.
-func (g *Guard) identify(r *Request) (keys, wallet, error) {
+func (g *Guard) identify(r *Request) (keys, deviceTokens, error) {
 	if len(r.Account) > MaxAccountLength {
-		return "", wallet{}, fmt.Errorf("%w: the account's name has %d bytes; the most is %d", ErrRequest, len(r.Account), MaxAccountLength)
+		return "", deviceTokens{}, fmt.Errorf("%w: the account's name has %d bytes; the most is %d", ErrRequest, len(r.Account), MaxAccountLength)
 	}
 	var k [keysSize]byte
 	exact := g.keyring.sum(forName, nil, r.Account)
@@ -140,7 +140,7 @@ func (g *Guard) identify(r *Request) (keys, wallet, error) {
 	if name := g.Fold(r.Account); name != r.Account {
 		folded = g.keyring.sum(forName, nil, name)
 	}
-	held := g.openWallet(r.Device, exact)
+	held := g.openDeviceTokens(r.Device, exact)
 	*(*digest)(k[exactAt:]), *(*digest)(k[foldedAt:]), *(*digest)(k[deviceAt:]) = exact, folded, held.id
 	if r.Password != "" {
 		*(*digest)(k[passwordAt:]) = g.keyring.sum(forPassword, exact[:], r.Password)

@@ -10,13 +10,13 @@ import (
 // Revoke ends the device tokens, known networks and passes of the account with exactly
 // that name, and what logins in flight would earn. Call it when the password changes.
 func (g *Guard) Revoke(ctx context.Context, account string) error {
-	return g.amend(ctx, account, func(b *batch, h *history) { h.revoked = h.stamp(b.Now) })
+	return g.updateHistory(ctx, account, func(b *batch, h *history) { h.revoked = h.stamp(b.Now) })
 }
 
 // Reset forgets an account's failures: its budgets are whole again, and every source's
 // delay at it ends. That gives a guesser a fresh start too; a pass does not.
 func (g *Guard) Reset(ctx context.Context, account string) error {
-	return g.amend(ctx, account, func(b *batch, h *history) {
+	return g.updateHistory(ctx, account, func(b *batch, h *history) {
 		h.reset = h.stamp(b.Now)
 		for _, t := range [...]table{deviceBudget, networkBudget, strangerBudget, strangerPace, deviceCodes, strangerCodes, failures, alerts} {
 			b.add(store.Reset, t)
@@ -24,8 +24,8 @@ func (g *Guard) Reset(ctx context.Context, account string) error {
 	})
 }
 
-// amend changes an account's history, along with whatever change adds to the batch.
-func (g *Guard) amend(ctx context.Context, account string, change func(*batch, *history)) error {
+// updateHistory changes an account's history, along with whatever change adds to the batch.
+func (g *Guard) updateHistory(ctx context.Context, account string, change func(*batch, *history)) error {
 	k, _, err := g.identify(&Request{Account: account})
 	if err != nil {
 		return err
@@ -40,7 +40,7 @@ func (g *Guard) amend(ctx context.Context, account string, change func(*batch, *
 		old := b.found(accounts)
 		b.reset()
 		change(b, &h)
-		b.swap(accounts, old, h.record(), maxLife)
+		b.swap(accounts, old, h.record(), maxTTL)
 		if err := b.apply(ctx); err != nil || b.Admitted {
 			return err
 		}
@@ -81,7 +81,7 @@ func (g *Guard) Explain(ctx context.Context, r Request) (Explanation, error) {
 	}
 	v := view{batch: g.newBatch(k), policy: &g.policy, request: &r}
 	defer v.release()
-	if err := v.look(ctx, held.trust, false); err != nil {
+	if err := v.load(ctx, held.trust, false); err != nil {
 		return Explanation{}, err
 	}
 	e := Explanation{Decision: v.judgePassword().Decision, Source: v.who, SourceFailures: int(v.own.count)}

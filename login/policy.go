@@ -10,9 +10,9 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// maxLife bounds every length of time in a Policy. A revocation is kept this long,
+	// maxTTL bounds every length of time in a Policy. A revocation is kept this long,
 	// so it outlives whatever it ended. Browsers keep no cookie longer.
-	maxLife = 400 * day
+	maxTTL = 400 * day
 	// maxStale is how many wrong passwords fit in a source's record.
 	maxStale = 8
 )
@@ -161,7 +161,7 @@ func checkCount(name string, n, least, most, good int) error {
 }
 
 func checkSpan(name string, d, good time.Duration) error {
-	if d < time.Millisecond || d > maxLife || d%time.Microsecond != 0 {
+	if d < time.Millisecond || d > maxTTL || d%time.Microsecond != 0 {
 		return fmt.Errorf("%s is %s: use whole microseconds from 1ms to 400 days, such as %s", name, d, good)
 	}
 	return nil

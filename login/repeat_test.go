@@ -135,7 +135,7 @@ func TestTheBasicShortcutClosesWhileTheSourceIsRefused(t *testing.T) {
 	})
 }
 
-func TestAGuessCannotRideOnANeutralAnswer(t *testing.T) {
+func TestACoalescedGuessIsNotRefundedByANeutralAnswer(t *testing.T) {
 	byDefault(t, func(w *world) {
 		w.finish(w.allowed(basic(alice(cafe), "alone")), login.Neutral)
 		equal(w, "failures after a lone neutral answer", w.explain(alice(cafe)).Failures, 0)
@@ -174,7 +174,7 @@ func TestOneSolvedChallengeAdmitsOneAttempt(t *testing.T) {
 	byDefault(t, func(w *world) {
 		laptop := with(alice(home), w.logIn(alice(home), login.Stranger))
 		w.fail(laptop, 5)
-		w.besiege("alice", 10)
+		w.failFromMany("alice", 10)
 		answer := func(r login.Request, id string) login.Request {
 			r.Challenge = id
 			return r

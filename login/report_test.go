@@ -13,7 +13,7 @@ import (
 
 func TestReservingIsAllOrNothing(t *testing.T) {
 	byDefault(t, func(w *world) {
-		w.besiege("alice", 20)
+		w.failFromMany("alice", 20)
 		for range 30 {
 			equal(w, "verdict", w.begin(vouched(alice(cafe))).Verdict, login.Wait)
 		}
@@ -135,7 +135,7 @@ func TestASuccessIsReportedAfterTheClientHangsUp(t *testing.T) {
 
 func TestWithNoBudgetTheRightPasswordIsRefusedLikeAnyOther(t *testing.T) {
 	byDefault(t, func(w *world) {
-		w.besiege("alice", 20)
+		w.failFromMany("alice", 20)
 		owner, guesser := w.begin(vouched(typing(alice(home), right))), w.begin(vouched(typing(alice(cafe), guess(1))))
 		equal(w, "verdict", owner.Verdict, login.Wait)
 		equal(w, "decision", owner.Decision, guesser.Decision)
@@ -187,7 +187,7 @@ func TestAStrangersSuccessAfterFiveFailuresIsFlagged(t *testing.T) {
 			attempt := w.allowed(alice(cafe))
 			equal(w, fmt.Sprint("flagged after ", failures), attempt.AskSecondFactor, failures == 5)
 			w.finish(attempt, login.SecondFactor)
-			w.besiege("alice", 1)
+			w.failFromMany("alice", 1)
 			w.Advance(time.Hour) // the budget is whole again, but the failures are not forgotten
 		}
 		equal(w, "a known device is flagged", w.allowed(laptop).AskSecondFactor, false)
@@ -212,10 +212,10 @@ func TestAnAttackIsAnnouncedOnceAnHour(t *testing.T) {
 	var attacks []login.Attack
 	everywhere(t, login.Options{OnAttack: func(a login.Attack) { attacks = append(attacks, a) }}, func(w *world) {
 		attacks = nil
-		w.besiege("Alice", 9)
+		w.failFromMany("Alice", 9)
 		w.logIn(alice(home), login.Stranger)
 		equal(w, "events after nine failures", len(attacks), 0)
-		w.besiege("Alice", 5)
+		w.failFromMany("Alice", 5)
 		w.Advance(time.Hour)
 		w.finish(w.beginCode(alice(cafe)), login.Failure)
 		equal(w, "events", fmt.Sprint(attacks), fmt.Sprint([]login.Attack{

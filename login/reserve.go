@@ -7,17 +7,17 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// reserveInTurn lets one attempt at a time in this process try to lead a Basic flight.
+// reserveSerially lets one attempt at a time in this process reserve for a Basic password.
 // On a cluster, the losers of that race would each hold budget for a moment, and valid
 // requests that looked just then would be refused.
-func (a *Attempt) reserveInTurn(ctx context.Context, v *view, challenged bool) (bool, error) {
+func (a *Attempt) reserveSerially(ctx context.Context, v *view, challenged bool) (bool, error) {
 	if a.basic && a.kind == guess {
-		turn := &a.guard.turns[a.keys[passwordAt]]
-		waited := !turn.TryLock()
+		lock := &a.guard.leaderLocks[a.keys[passwordAt]]
+		waited := !lock.TryLock()
 		if waited {
-			turn.Lock()
+			lock.Lock()
 		}
-		defer turn.Unlock()
+		defer lock.Unlock()
 		if waited {
 			return false, nil
 		}
@@ -45,7 +45,7 @@ func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, 
 	case guess:
 		a.takeLane(b, v, challenged)
 		if a.basic {
-			b.swap(inFlight, v.found(inFlight), a.ownFlight().record(), p.AttemptLife)
+			b.swap(inFlight, v.found(inFlight), a.ownInFlight().record(), p.AttemptLife)
 		}
 	case code:
 		b.add(store.Take, deviceCodes.side(a.Lane))
@@ -53,14 +53,14 @@ func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, 
 		s := v.own
 		s.repeated = v.Now
 		a.claim(b, v, sourceTable(a.who), s, s.streak)
-	case rider:
+	case coalesced:
 		a.queue(b, v)
-		f := readFlight(v.found(inFlight))
-		f.ridden = true
+		f := readInFlight(v.found(inFlight))
+		f.shared = true
 		b.swap(inFlight, v.found(inFlight), f.record(), store.Micros(f.until-v.Now))
 	}
 	switch {
-	case a.kind == repeat || a.kind == rider:
+	case a.kind == repeat || a.kind == coalesced:
 		b.read(failures)
 	case a.Lane == Stranger:
 		b.add(store.Charge, failures)
@@ -103,10 +103,10 @@ func (a *Attempt) queue(b *batch, v *view) {
 }
 
 // eachSource visits the records that count a failure in the attempt's lane, its own first.
-func (a *Attempt) eachSource(v *view, visit func(table, source)) {
-	visit(sourceTable(a.who), v.own)
+func (a *Attempt) eachSource(v *view, do func(table, source)) {
+	do(sourceTable(a.who), v.own)
 	if a.Lane == Stranger && a.who != Stranger {
-		visit(strangerSources, v.stranger)
+		do(strangerSources, v.stranger)
 	}
 }
 
@@ -137,23 +137,23 @@ func (a *Attempt) askBudgets(b *batch, v *view, verb store.Verb, challenged bool
 }
 
 func (a *Attempt) claim(b *batch, v *view, t table, s source, before streak) {
-	next, life := v.policy.sourceRecord(s, v.Now)
-	b.swap(t, v.found(t), next, life)
+	next, ttl := v.policy.sourceRecord(s, v.Now)
+	b.swap(t, v.found(t), next, ttl)
 	a.claims = append(a.claims, claim{t, next, before, s.streak})
 }
 
 // spendChallenge marks the challenge in the source's own table, if neither table has it.
-func spendChallenge(b *batch, who Lane, life time.Duration) {
+func spendChallenge(b *batch, who Lane, ttl time.Duration) {
 	for _, t := range [...]table{challenges, strangerChallenges} {
 		if t == challenges.side(who) {
-			b.swap(t, "", present, life)
+			b.swap(t, "", present, ttl)
 		} else {
 			b.swap(t, "", "", 0)
 		}
 	}
 }
 
-// ownFlight is the flight that the attempt leads, before anything rides on it.
-func (a *Attempt) ownFlight() flight {
-	return flight{leader: a.keys.part(byID), until: after(a.began, a.guard.policy.AttemptLife)}
+// ownInFlight is the record that the attempt leads, before any other shares it.
+func (a *Attempt) ownInFlight() inFlightGuess {
+	return inFlightGuess{leader: a.keys.part(byID), until: after(a.began, a.guard.policy.AttemptLife)}
 }

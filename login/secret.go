@@ -16,8 +16,8 @@ import (
 const (
 	minSecretLength = 16
 	// A secret's mark is renewed several times within its life.
-	markLife    = time.Minute
-	markRenewal = markLife / 4
+	markTTL     = time.Minute
+	markRenewal = markTTL / 4
 )
 
 // ErrOtherSecret means that an instance on the same store has a different secret.
@@ -68,7 +68,7 @@ func ShareSecret(ctx context.Context, st weir.Store, secret []byte, logger *slog
 }
 
 func renewMark(ctx context.Context, limit *store.Limit, mark string) error {
-	ops := []store.Op{{Limit: limit, Key: "mark", Verb: store.Swap, Old: mark, Value: mark, TTL: markLife}}
+	ops := []store.Op{{Limit: limit, Key: "mark", Verb: store.Swap, Old: mark, Value: mark, TTL: markTTL}}
 	for {
 		outcome, err := store.Apply(ctx, ops)
 		switch found := ops[0].Found; {

@@ -10,12 +10,12 @@ import (
 // source is what one source has done at one account.
 type source struct {
 	streak
-	repeated int64     // when it last repeated a wrong password
-	mistakes []mistake // newest first
+	repeated int64           // when it last repeated a wrong password
+	wrong    []wrongPassword // newest first
 }
 
-// mistake is a password that was reported wrong.
-type mistake struct {
+// wrongPassword is a password that was reported wrong.
+type wrongPassword struct {
 	password string // its keyed hash, with the exact name
 	at       int64
 }
@@ -27,9 +27,9 @@ func (p *Policy) readSource(found string, now int64) (s source) {
 		return s
 	}
 	s.streak, s.repeated = p.Backoff.read(&r, now), r.int()
-	for r != "" && len(s.mistakes) < p.StalePasswords {
-		if m := (mistake{r.text(), r.int()}); now < after(m.at, p.StaleLife) {
-			s.mistakes = append(s.mistakes, m)
+	for r != "" && len(s.wrong) < p.StalePasswords {
+		if m := (wrongPassword{r.text(), r.int()}); now < after(m.at, p.StaleLife) {
+			s.wrong = append(s.wrong, m)
 		}
 	}
 	return s
@@ -37,30 +37,30 @@ func (p *Policy) readSource(found string, now int64) (s source) {
 
 // sourceRecord returns a source's record, and how long it must be kept.
 func (p *Policy) sourceRecord(s source, now int64) (string, time.Duration) {
-	life := p.Backoff.forgottenIn(s.streak, now)
+	ttl := p.Backoff.forgottenIn(s.streak, now)
 	w := s.write(append(make(writer, 0, store.MaxValueLen), version)).ints(s.repeated)
-	for _, m := range s.mistakes {
+	for _, m := range s.wrong {
 		w = w.text(m.password).ints(m.at)
-		life = max(life, store.Micros(m.at-now)+p.StaleLife)
+		ttl = max(ttl, store.Micros(m.at-now)+p.StaleLife)
 	}
-	if life == 0 {
+	if ttl == 0 {
 		return "", 0
 	}
-	return string(w), life
+	return string(w), ttl
 }
 
 func (s *source) knowsWrong(password string) bool {
-	return slices.ContainsFunc(s.mistakes, func(m mistake) bool { return m.password == password })
+	return slices.ContainsFunc(s.wrong, func(m wrongPassword) bool { return m.password == password })
 }
 
 func (s *source) forget(password string) {
-	s.mistakes = slices.DeleteFunc(s.mistakes, func(m mistake) bool { return m.password == password })
+	s.wrong = slices.DeleteFunc(s.wrong, func(m wrongPassword) bool { return m.password == password })
 }
 
-func (s *source) remember(m mistake, keep int) {
+func (s *source) remember(m wrongPassword, keep int) {
 	s.forget(m.password)
-	s.mistakes = slices.Insert(s.mistakes, 0, m)
-	s.mistakes = s.mistakes[:min(len(s.mistakes), keep)]
+	s.wrong = slices.Insert(s.wrong, 0, m)
+	s.wrong = s.wrong[:min(len(s.wrong), keep)]
 }
 
 // claim is what an attempt wrote to a source's record.

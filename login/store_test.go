@@ -94,8 +94,8 @@ func TestFullTablesRefuseNewStrangersAndNothingElse(t *testing.T) {
 	st := memory.New(memory.Options{Clock: clock})
 	w := newWorld(t, clock, login.Options{MemoryCap: memoryCap, OnAttack: func(login.Attack) {}}, st)
 	laptop := with(alice(cafe), w.logIn(alice(home), login.Stranger))
-	w.besiege("bob", 20)
-	w.besiege("carol", 1)
+	w.failFromMany("bob", 20)
+	w.failFromMany("carol", 1)
 
 	allowed := 0
 	for i := range 8000 {
@@ -171,7 +171,7 @@ func TestInAnOutageBudgetsAreLocalAndPassesWait(t *testing.T) {
 			equal(w, "degraded", w.allowed(alice(cafe)).Degraded, true)
 		}
 		w.refused(alice(cafe), login.Wait, time.Second, login.SourceDelayed)
-		w.besiege("alice", 17)
+		w.failFromMany("alice", 17)
 		equal(w, "the 21st guess", w.begin(vouched(alice(w.fresh()))).Verdict, login.Wait)
 		equal(w, "a token that may have been revoked is flagged", w.allowed(laptop).AskSecondFactor, true)
 		w.logIn(laptop, login.KnownDevice)

@@ -175,15 +175,15 @@ func (b *batch) read(tables ...table) {
 	}
 }
 
-func (b *batch) put(t table, value string, life time.Duration) {
+func (b *batch) put(t table, value string, ttl time.Duration) {
 	op := b.add(store.Put, t)
-	op.Value, op.TTL = value, life
+	op.Value, op.TTL = value, ttl
 }
 
 // swap makes the whole batch depend on the record still being old.
-func (b *batch) swap(t table, old, value string, life time.Duration) {
+func (b *batch) swap(t table, old, value string, ttl time.Duration) {
 	op := b.add(store.Swap, t)
-	op.Old, op.Value, op.TTL = old, value, life
+	op.Old, op.Value, op.TTL = old, value, ttl
 }
 
 func (b *batch) apply(ctx context.Context) (err error) {

@@ -42,8 +42,8 @@ func readTrust(found string) trust {
 
 func (t trust) record() string { return record(t.since, bit(t.byPass)) }
 
-func (t trust) holds(h history, now int64, life time.Duration) bool {
-	return t.since > h.revoked && now < after(t.since, life)
+func (t trust) holds(h history, now int64, ttl time.Duration) bool {
+	return t.since > h.revoked && now < after(t.since, ttl)
 }
 
 // A device's token is: version, byPass, since, a nonce, and a keyed hash of these with
@@ -54,21 +54,21 @@ const (
 	tokenSumAt    = tokenNonceAt + 10
 	tokenSize     = tokenSumAt + digestSize
 	tokenTextSize = tokenSize / 3 * 4
-	// walletSize is how many accounts one device can be known to.
-	walletSize = 5
+	// maxDeviceTokens is how many accounts one device can be known to.
+	maxDeviceTokens = 5
 )
 
-// wallet is what Request.Device holds: tokens for several accounts, newest first,
+// deviceTokens is what Request.Device holds: tokens for several accounts, newest first,
 // joined by dots.
-type wallet struct {
+type deviceTokens struct {
 	trust        // of the token for this account; zero if there is none
 	id    digest // of that token
 	// others are the tokens that a new one will be joined to, each after its dot.
 	others string
 }
 
-func (g *Guard) openWallet(device string, exact digest) (w wallet) {
-	for range walletSize {
+func (g *Guard) openDeviceTokens(device string, exact digest) (w deviceTokens) {
+	for range maxDeviceTokens {
 		var text string
 		text, device, _ = strings.Cut(device, ".")
 		if len(text) != tokenTextSize {
@@ -79,7 +79,7 @@ func (g *Guard) openWallet(device string, exact digest) (w wallet) {
 			break
 		}
 		if sum := g.signToken(&token, exact); !hmac.Equal(sum[:], token[tokenSumAt:]) {
-			if len(w.others) < (walletSize-1)*(1+tokenTextSize) {
+			if len(w.others) < (maxDeviceTokens-1)*(1+tokenTextSize) {
 				w.others += "." + text
 			}
 		} else if w.since == 0 {
@@ -95,7 +95,7 @@ func (g *Guard) signToken(token *[tokenSize]byte, exact digest) digest {
 	return g.keyring.sum(forDevice, signed[:], "")
 }
 
-// newDevice returns a wallet's text, with a new token for the account in k.
+// newDevice returns the text of deviceTokens, with a new token for the account in k.
 func (g *Guard) newDevice(k keys, t trust, others string) string {
 	token := [tokenSize]byte{version, byte(bit(t.byPass))}
 	binary.BigEndian.PutUint64(token[tokenSinceAt:], uint64(t.since))

@@ -40,7 +40,7 @@ func TestALookAlikeCannotUseOrDrainTrustedLanes(t *testing.T) {
 func TestKnownDevicesLogInBehindAnExhaustedAddress(t *testing.T) {
 	everywhere(t, policy(func(p *login.Policy) { p.SourceCeiling.Count = 5 }), func(w *world) {
 		laptop := with(alice(home), w.logIn(alice(home), login.Stranger))
-		w.besiege("alice", 20)
+		w.failFromMany("alice", 20)
 		w.fail(alice(home), 10)
 		for i := range 25 {
 			w.allowed(vouched(login.Request{Account: fmt.Sprint("user", i), Address: home}))
@@ -105,7 +105,7 @@ func TestAPassGetsTheOwnerInWhenEveryLaneIsSpent(t *testing.T) {
 	everywhere(t, policy(func(p *login.Policy) { p.Devices.Burst, p.Networks.Burst, p.PassFailures = 1, 1, 2 }), func(w *world) {
 		w.fail(with(alice(home), w.logIn(alice(home), login.Stranger)), 1)
 		w.fail(alice(home), 1)
-		w.besiege("alice", 20)
+		w.failFromMany("alice", 20)
 
 		device, err := w.redeem(w.pass())
 		w.must(err)
@@ -125,7 +125,7 @@ func TestResetForgetsFailuresAndKeepsTrust(t *testing.T) {
 	byDefault(t, func(w *world) {
 		laptop := with(alice(home), w.logIn(alice(home), login.Stranger))
 		w.fail(alice(cafe), 8)
-		w.besiege("alice", 12)
+		w.failFromMany("alice", 12)
 		w.fail(laptop, 3)
 		w.beginCode(laptop)
 		w.must(w.guard().Reset(w.Context(), "alice"))

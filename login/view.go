@@ -42,23 +42,23 @@ const (
 	codeLanes
 )
 
-// look fills in the view for a password, or for a second-factor code.
-func (v *view) look(ctx context.Context, token trust, isCode bool) error {
+// load fills in the view for a password, or for a second-factor code.
+func (v *view) load(ctx context.Context, token trust, isCode bool) error {
 	if isCode {
-		return v.take(ctx, token, codeLanes)
+		return v.fetch(ctx, token, codeLanes)
 	}
 	// The other lanes seldom matter to a known device, and in memory a second look is cheap.
 	if token.since != 0 && v.guard.inMemory {
-		if err := v.take(ctx, token, deviceLane); err != nil || v.deviceHasRoom() {
+		if err := v.fetch(ctx, token, deviceLane); err != nil || v.deviceHasRoom() {
 			return err
 		}
 	}
-	return v.take(ctx, token, everyLane)
+	return v.fetch(ctx, token, everyLane)
 }
 
 func (v *view) deviceHasRoom() bool { return v.who == KnownDevice && v.wait(deviceBudget) == 0 }
 
-func (v *view) take(ctx context.Context, token trust, s scope) error {
+func (v *view) fetch(ctx context.Context, token trust, s scope) error {
 	v.reset()
 	v.read(accounts)
 	switch s {
@@ -96,14 +96,14 @@ func (v *view) take(ctx context.Context, token trust, s scope) error {
 	return nil
 }
 
-// source leaves out what the account's history has ended. A revocation ends mistakes
+// source leaves out what the account's history has ended. A revocation ends wrong passwords
 // because the password has changed, perhaps to one of them.
 func (v *view) source(t table) source {
 	s := v.policy.readSource(v.found(t), v.Now)
 	if s.began <= v.history.reset {
 		s.streak = streak{}
 	}
-	s.mistakes = slices.DeleteFunc(s.mistakes, func(m mistake) bool { return m.at <= max(v.history.revoked, v.history.reset) })
+	s.wrong = slices.DeleteFunc(s.wrong, func(m wrongPassword) bool { return m.at <= max(v.history.revoked, v.history.reset) })
 	return s
 }
 
@@ -112,19 +112,19 @@ func (v *view) solved() bool {
 	return v.request.Vouched || v.request.Challenge != "" && v.found(challenges) == "" && v.found(strangerChallenges) == ""
 }
 
-// flight is a Basic password whose first attempt, the leader, has paid for it. Further
-// attempts with it are the same guess, and ride along for nothing.
-type flight struct {
+// inFlightGuess is a Basic password whose first attempt, the leader, has paid for it. Further
+// attempts with it are the same guess, and share its reservation.
+type inFlightGuess struct {
 	leader string // its id
 	until  int64
-	ridden bool
+	shared bool
 }
 
-func readFlight(found string) flight {
+func readInFlight(found string) inFlightGuess {
 	r := readRecord(found)
-	return flight{r.text(), r.int(), r.bool()}
+	return inFlightGuess{r.text(), r.int(), r.bool()}
 }
 
-func (f flight) record() string {
-	return string(writer{version}.text(f.leader).ints(f.until, bit(f.ridden)))
+func (f inFlightGuess) record() string {
+	return string(writer{version}.text(f.leader).ints(f.until, bit(f.shared)))
 }

@@ -211,9 +211,9 @@ func (w *world) fail(r login.Request, n int) {
 	}
 }
 
-// besiege makes n failures at an account from as many addresses, five a minute, and
+// failFromMany makes n failures at an account from as many addresses, five a minute, and
 // waits until the pace allows more.
-func (w *world) besiege(account string, n int) {
+func (w *world) failFromMany(account string, n int) {
 	w.Helper()
 	for range n {
 		w.fail(login.Request{Account: account, Address: w.fresh()}, 1)

@@ -50,7 +50,7 @@ func (a *app) routes() *http.ServeMux {
 		_, _ = io.WriteString(w, "Hello from behind Weir.\n") // a client that has gone cannot be told
 	})
 	for _, prefix := range []string{"", "/plain"} {
-		d := door{a, prefix}
+		d := loginEndpoint{a, prefix}
 		mux.HandleFunc("GET "+prefix+"/login", d.askPassword)
 		mux.HandleFunc("POST "+prefix+"/login", d.checkPassword)
 		mux.HandleFunc("GET "+prefix+"/code", d.askCode)
@@ -134,20 +134,20 @@ func (a *app) authenticator(w http.ResponseWriter, _ *http.Request) {
 	})
 }
 
-// door is one of the app's two logins. They differ only in their paths, and so in
+// loginEndpoint is one of the app's two logins. They differ only in their paths, and so in
 // what the gateway does for them.
-type door struct {
+type loginEndpoint struct {
 	*app
 	prefix string
 }
 
-func (d door) askPassword(w http.ResponseWriter, r *http.Request) {
+func (d loginEndpoint) askPassword(w http.ResponseWriter, r *http.Request) {
 	show(w, form, "Sign in", "login", map[string]any{
 		"Plain": d.prefix != "", "Wrong": r.Method == http.MethodPost, "AlicePassword": alicePassword, "BobPassword": bobPassword,
 	})
 }
 
-func (d door) checkPassword(w http.ResponseWriter, r *http.Request) {
+func (d loginEndpoint) checkPassword(w http.ResponseWriter, r *http.Request) {
 	switch found := d.accounts.check(r.PostFormValue("username"), r.PostFormValue("password")); {
 	case found == nil:
 		d.askPassword(w, r)
@@ -158,7 +158,7 @@ func (d door) checkPassword(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (d door) askCode(w http.ResponseWriter, r *http.Request) {
+func (d loginEndpoint) askCode(w http.ResponseWriter, r *http.Request) {
 	if s := d.session(r); s.account == nil || s.complete {
 		http.Redirect(w, r, d.prefix+"/login", http.StatusSeeOther)
 		return
@@ -166,7 +166,7 @@ func (d door) askCode(w http.ResponseWriter, r *http.Request) {
 	show(w, form, "Enter your code", "code", map[string]any{"Wrong": r.Method == http.MethodPost})
 }
 
-func (d door) checkCode(w http.ResponseWriter, r *http.Request) {
+func (d loginEndpoint) checkCode(w http.ResponseWriter, r *http.Request) {
 	if s := d.session(r); s.account != nil && !s.complete && s.account.acceptsCode(r.PostFormValue("code")) {
 		d.renewSession(w, r, session{account: s.account, complete: true}, "/")
 		return

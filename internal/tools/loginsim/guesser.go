@@ -17,52 +17,52 @@ var spellings = []string{victim, "ALICE", " alice", "ａｌｉｃｅ", "ali\u200
 
 // guesser is one address, or one stolen token, at work.
 type guesser struct {
-	*world
+	*simulation
 	from login.Request
-	// relieve, if set, has another source take over after the next guess.
-	relieve func()
+	// handOver, if set, has another source take over after the next guess.
+	handOver func()
 }
 
-func (w *world) startGuessers() {
+func (s *simulation) startGuessers() {
 	// While unused addresses are left, one of them is as good as any used one, so only
 	// one is at work. After that, they all are.
 	var used []*guesser
-	var recruit func()
-	recruit = func() {
-		g := &guesser{world: w, from: login.Request{Address: w.newAddress()}}
-		if len(used)+1 < w.Addresses {
-			g.relieve = func() {
-				g.relieve, used = nil, append(used, g)
-				recruit()
+	var addSource func()
+	addSource = func() {
+		g := &guesser{simulation: s, from: login.Request{Address: s.newAddress()}}
+		if len(used)+1 < s.Addresses {
+			g.handOver = func() {
+				g.handOver, used = nil, append(used, g)
+				addSource()
 			}
 		} else {
 			for _, other := range used {
-				w.after(0, other.act)
+				s.after(0, other.act)
 			}
 		}
-		w.after(0, g.act)
+		s.after(0, g.act)
 	}
-	recruit()
+	addSource()
 
-	if w.Insider {
-		for _, home := range w.homes {
-			w.after(0, (&guesser{world: w, from: login.Request{Address: home}}).act)
+	if s.Insider {
+		for _, home := range s.homes {
+			s.after(0, (&guesser{simulation: s, from: login.Request{Address: home}}).act)
 		}
 		tokens := make([]string, stolenTokens)
 		for i := range tokens {
-			_, tokens[i] = w.try(ownerAt(w.homes[0], ""), false, login.Success)
+			_, tokens[i] = s.try(ownerAt(s.homes[0], ""), false, login.Success)
 		}
-		w.useToken(tokens)
+		s.useToken(tokens)
 	}
 }
 
 // useToken puts a stolen token to work, and after its guess the next.
-func (w *world) useToken(tokens []string) {
-	g := &guesser{world: w, from: login.Request{Address: w.newAddress(), Device: tokens[0]}}
+func (s *simulation) useToken(tokens []string) {
+	g := &guesser{simulation: s, from: login.Request{Address: s.newAddress(), Device: tokens[0]}}
 	if len(tokens) > 1 {
-		g.relieve = func() { w.useToken(tokens[1:]) }
+		g.handOver = func() { s.useToken(tokens[1:]) }
 	}
-	w.after(0, g.act)
+	s.after(0, g.act)
 }
 
 func (g *guesser) act() {
@@ -72,7 +72,7 @@ func (g *guesser) act() {
 		return
 	}
 	g.from.Account = victim
-	g.sideline()
+	g.applyPlan()
 	g.from.Password = strconv.FormatUint(g.random.Uint64(), 36)
 	d, _ := g.try(g.from, g.Solver, login.Failure)
 	if d.Verdict != login.Allow {
@@ -82,15 +82,15 @@ func (g *guesser) act() {
 	if g.from.Account != lookAlike {
 		g.report.Guesses = append(g.report.Guesses, g.now)
 	}
-	if g.relieve != nil {
-		g.relieve()
+	if g.handOver != nil {
+		g.handOver()
 	} else {
 		g.after(g.pause(), g.act)
 	}
 }
 
-// sideline is what a plan does besides guessing. It may change the guess to come.
-func (g *guesser) sideline() {
+// applyPlan is what a plan does besides guessing. It may change the guess to come.
+func (g *guesser) applyPlan() {
 	switch g.Plan {
 	case Spraying:
 		for range g.random.IntN(3) {

@@ -105,25 +105,25 @@ func Run(ctx context.Context, attack Attack, length time.Duration) (Report, erro
 		return Report{}, fmt.Errorf("%d addresses: use from 1 to %d, such as 100", attack.Addresses, MaxAddresses)
 	}
 	start := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
-	w := &world{ctx: ctx, Attack: attack, clock: weirtest.NewClock(start), random: rand.New(rand.NewPCG(attack.Seed, 0))}
-	w.guard, w.err = login.New("simulation", login.Options{Store: weir.NewMemoryStore(w.clock), Secret: make([]byte, 32)})
-	if w.err != nil {
-		return Report{}, w.err
+	s := &simulation{ctx: ctx, Attack: attack, clock: weirtest.NewClock(start), random: rand.New(rand.NewPCG(attack.Seed, 0))}
+	s.guard, s.err = login.New("simulation", login.Options{Store: weir.NewMemoryStore(s.clock), Secret: make([]byte, 32)})
+	if s.err != nil {
+		return Report{}, s.err
 	}
-	w.startOwner()
-	w.startGuessers()
-	for w.err == nil && len(w.agenda) > 0 && w.agenda[0].at <= length {
-		next := heap.Pop(&w.agenda).(appointment)
-		w.now = next.at
-		w.clock.Set(start.Add(w.now))
+	s.startOwner()
+	s.startGuessers()
+	for s.err == nil && len(s.events) > 0 && s.events[0].at <= length {
+		next := heap.Pop(&s.events).(event)
+		s.now = next.at
+		s.clock.Set(start.Add(s.now))
 		next.act()
-		w.err = cmp.Or(w.err, ctx.Err())
+		s.err = cmp.Or(s.err, ctx.Err())
 	}
-	return w.report, w.err
+	return s.report, s.err
 }
 
-// world is one run. Its first error ends it.
-type world struct {
+// simulation is one run. Its first error ends it.
+type simulation struct {
 	Attack
 	ctx    context.Context
 	err    error
@@ -131,7 +131,7 @@ type world struct {
 	clock  *weirtest.Clock
 	random *rand.Rand
 	now    time.Duration
-	agenda agenda
+	events eventQueue
 	report Report
 
 	addresses uint32 // handed out so far
@@ -139,50 +139,52 @@ type world struct {
 }
 
 // try makes one attempt, with a challenge solved ahead or none, and reports the outcome if allowed.
-func (w *world) try(r login.Request, solved bool, outcome login.Outcome) (d login.Decision, device string) {
+func (s *simulation) try(r login.Request, solved bool, outcome login.Outcome) (d login.Decision, device string) {
 	r.Vouched = solved
-	attempt, err := w.guard.Begin(w.ctx, r)
+	attempt, err := s.guard.Begin(s.ctx, r)
 	var result login.Result
 	if err == nil && attempt.Verdict == login.Allow {
-		result, err = attempt.Finish(w.ctx, outcome)
+		result, err = attempt.Finish(s.ctx, outcome)
 	}
 	if err != nil {
-		w.err = cmp.Or(w.err, err)
+		s.err = cmp.Or(s.err, err)
 		return login.Decision{}, ""
 	}
 	return attempt.Decision, result.Device
 }
 
-func (w *world) newAddress() netip.Addr {
-	w.addresses++
-	return netip.AddrFrom4([4]byte{10, byte(w.addresses >> 16), byte(w.addresses >> 8), byte(w.addresses)})
+func (s *simulation) newAddress() netip.Addr {
+	s.addresses++
+	return netip.AddrFrom4([4]byte{10, byte(s.addresses >> 16), byte(s.addresses >> 8), byte(s.addresses)})
 }
 
-func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.random.Int64N(int64(d))) }
+func (s *simulation) upTo(d time.Duration) time.Duration {
+	return time.Duration(s.random.Int64N(int64(d)))
+}
 
 // after has act run once wait has passed. Ties are settled by lot.
-func (w *world) after(wait time.Duration, act func()) {
-	heap.Push(&w.agenda, appointment{w.now + wait, w.random.Uint64(), act})
+func (s *simulation) after(wait time.Duration, act func()) {
+	heap.Push(&s.events, event{s.now + wait, s.random.Uint64(), act})
 }
 
-type appointment struct {
-	at  time.Duration
-	lot uint64
-	act func()
+type event struct {
+	at       time.Duration
+	tieBreak uint64
+	act      func()
 }
 
-// agenda is a heap, soonest first.
-type agenda []appointment
+// eventQueue is a heap, soonest first.
+type eventQueue []event
 
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)   { *a = append(*a, x.(appointment)) }
+func (a eventQueue) Len() int      { return len(a) }
+func (a eventQueue) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a *eventQueue) Push(x any)   { *a = append(*a, x.(event)) }
 
-func (a agenda) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(a[i].at, a[j].at), cmp.Compare(a[i].lot, a[j].lot)) < 0
+func (a eventQueue) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(a[i].at, a[j].at), cmp.Compare(a[i].tieBreak, a[j].tieBreak)) < 0
 }
 
-func (a *agenda) Pop() any {
+func (a *eventQueue) Pop() any {
 	last := (*a)[len(*a)-1]
 	*a = (*a)[:len(*a)-1]
 	return last

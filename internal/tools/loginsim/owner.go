@@ -19,62 +19,62 @@ func ownerAt(address netip.Addr, device string) login.Request {
 
 // startOwner logs in from home, work and a phone's network before the attack. From then
 // on the owner comes every few hours on a known device, and on a new device and network.
-func (w *world) startOwner() {
+func (s *simulation) startOwner() {
 	var device string
 	for range 3 {
-		w.homes = append(w.homes, w.newAddress())
-		_, device = w.try(ownerAt(w.homes[len(w.homes)-1], device), false, login.Success)
+		s.homes = append(s.homes, s.newAddress())
+		_, device = s.try(ownerAt(s.homes[len(s.homes)-1], device), false, login.Success)
 	}
-	owner := &w.report.Owner
+	owner := &s.report.Owner
 	var onKnown, onNew func()
 	onKnown = func() {
-		w.visit(ownerAt(w.homes[w.random.IntN(len(w.homes))], device), 0, func(entry Entry, newDevice string) {
+		s.logIn(ownerAt(s.homes[s.random.IntN(len(s.homes))], device), 0, func(entry Entry, newDevice string) {
 			owner.Known, device = worse(owner.Known, entry), newDevice
-			w.after(w.upTo(6*time.Hour), onKnown)
+			s.after(s.upTo(6*time.Hour), onKnown)
 		})
 	}
 	onNew = func() {
-		w.visit(ownerAt(w.newAddress(), ""), 0, func(entry Entry, _ string) {
+		s.logIn(ownerAt(s.newAddress(), ""), 0, func(entry Entry, _ string) {
 			owner.New = worse(owner.New, entry)
 			owner.Visits++
 			if entry == WithPass {
 				owner.Passes++
 			}
-			w.after(w.upTo(6*time.Hour), onNew)
+			s.after(s.upTo(6*time.Hour), onNew)
 		})
 	}
 	// The first visits come at the worst time, in the middle of the opening burst.
-	w.after(10*time.Second, onKnown)
-	w.after(10*time.Second, onNew)
+	s.after(10*time.Second, onKnown)
+	s.after(10*time.Second, onNew)
 }
 
-// visit logs the owner in, by whatever it takes.
-func (w *world) visit(r login.Request, waited time.Duration, done func(entry Entry, device string)) {
-	w.report.Owner.LongestWait = max(w.report.Owner.LongestWait, waited)
+// logIn logs the owner in, by whatever it takes.
+func (s *simulation) logIn(r login.Request, waited time.Duration, done func(entry Entry, device string)) {
+	s.report.Owner.LongestWait = max(s.report.Owner.LongestWait, waited)
 	entry := AtOnce
-	d, device := w.try(r, false, login.Success)
+	d, device := s.try(r, false, login.Success)
 	if d.Verdict == login.Challenge {
 		entry = WithChallenge
-		d, device = w.try(r, true, login.Success)
+		d, device = s.try(r, true, login.Success)
 	}
 	switch {
 	case d.Verdict == login.Allow:
 		done(entry, device)
 	case d.RetryAfter <= patience:
-		w.after(d.RetryAfter, func() { w.visit(r, waited+d.RetryAfter, done) })
+		s.after(d.RetryAfter, func() { s.logIn(r, waited+d.RetryAfter, done) })
 	default:
-		done(w.visitByPass(r))
+		done(s.logInByPass(r))
 	}
 }
 
-func (w *world) visitByPass(r login.Request) (Entry, string) {
-	pass, err := w.guard.IssuePass(w.ctx, victim)
+func (s *simulation) logInByPass(r login.Request) (Entry, string) {
+	pass, err := s.guard.IssuePass(s.ctx, victim)
 	if err == nil {
-		_, r.Device, err = w.guard.RedeemPass(w.ctx, pass.Token, r.Device)
+		_, r.Device, err = s.guard.RedeemPass(s.ctx, pass.Token, r.Device)
 	}
 	if err != nil {
-		w.err = err
-	} else if d, device := w.try(r, false, login.Success); d.Verdict == login.Allow {
+		s.err = err
+	} else if d, device := s.try(r, false, login.Success); d.Verdict == login.Allow {
 		return WithPass, device
 	}
 	return LockedOut, r.Device
