@@ -25,14 +25,19 @@ func TestTheWaitDoublesAfterTheThirdFailure(t *testing.T) {
 	})
 }
 
-func TestASourceIsChallengedAfterFiveFailuresUntilADayIsQuiet(t *testing.T) {
+func TestAfterFiveFailuresASourceSolvesAChallengeOrWaitsUpToAnHour(t *testing.T) {
 	byDefault(t, func(w *world) {
 		w.fail(alice(cafe), 5)
-		w.Advance(time.Minute)
-		w.refused(alice(cafe), login.Challenge, day-time.Minute, login.SourceDelayed)
-		w.allowed(alice(w.fresh()))
-		w.Advance(day - time.Minute - time.Second)
-		w.refused(alice(cafe), login.Challenge, time.Second, login.SourceDelayed)
+		equal(w, "the wait without a challenge", w.begin(alice(cafe)).ChallengeFor, 15*time.Minute)
+		for _, wait := range []time.Duration{15 * time.Minute, 30 * time.Minute, time.Hour, time.Hour} {
+			w.Advance(time.Minute)
+			w.refused(alice(cafe), login.Challenge, wait-time.Minute, login.SourceDelayed)
+			w.logIn(alice(w.fresh()), login.Stranger)
+			w.Advance(wait - time.Minute)
+			w.finish(w.allowed(alice(cafe)), login.Failure)
+		}
+		w.Advance(day - time.Second)
+		equal(w, "failures just short of a quiet day", w.explain(alice(cafe)).SourceFailures, 9)
 		w.Advance(time.Second)
 		equal(w, "the wait once forgotten", w.finish(w.allowed(alice(cafe)), login.Failure).RetryAfter, 0)
 	})

@@ -100,7 +100,7 @@ func FuzzTokens(f *testing.F) {
 		f.Add(seed)
 	}
 	g := goldenGuard(f, "app", goldenSecret)
-	exact := g.keyring.sum(forName, nil, "alice")
+	exact := g.key.Sum(forName, nil, "alice")
 	issued := g.openDeviceTokens(goldenDevice, exact)
 	f.Fuzz(func(t *testing.T, text string) {
 		if w := g.openDeviceTokens(text, exact); w.since != 0 && (w.id != issued.id || w.trust != issued.trust) || len(w.others) > len(text)+1 {

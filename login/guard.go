@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/seal"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
 )
@@ -66,7 +67,7 @@ type Guard struct {
 	shadow   bool
 	fold     func(string) string
 	onAttack func(Attack)
-	keyring  *keyring
+	key      *seal.Key
 	inMemory bool
 	limits   [tableCount]*store.Limit
 	// unreserved is the strangers' budget without its reserve: the same usage, under
@@ -97,7 +98,7 @@ func New(name string, options Options) (*Guard, error) {
 	}
 	err := cmp.Or(g.policy.Validate(), checkSecret(options.Secret))
 	if err == nil {
-		g.keyring, err = newKeyring(options.Secret, name)
+		g.key, err = seal.ForGuard(options.Secret, name)
 	}
 	if err == nil {
 		err = g.bind(options.Store, options.MemoryCap)

@@ -137,11 +137,13 @@ func (v *view) judgeCode() plan {
 	return plan{Decision: d, kind: code}
 }
 
-// sourceGate is the doubling delay, and the challenge that follows it.
+// sourceGate is the doubling delay, and the longer one for a source that solves no challenge.
 func (v *view) sourceGate(s streak) gate {
 	g := closedFor(s.wait(v.Now), SourceDelayed)
-	if s.count >= int64(v.policy.ChallengeAfter) {
-		g.plain.wait = max(g.plain.wait, v.policy.Backoff.forgottenIn(s, v.Now))
+	p := v.policy
+	unsolved := Backoff{After: p.ChallengeAfter, First: p.ChallengeWait, Max: max(p.ChallengeWait, p.Backoff.Max)}
+	if wait := min(unsolved.Wait(int(s.count)), p.Backoff.Forget); wait > 0 {
+		g.plain.wait = max(g.plain.wait, store.Micros(s.last-v.Now)+wait)
 	}
 	return g
 }

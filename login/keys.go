@@ -1,96 +1,40 @@
 package login
 
 import (
-	"crypto/cipher"
-	"crypto/hkdf"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/binary"
 	"fmt"
-	"hash"
 	mathrand "math/rand/v2"
 	"net/netip"
-	"sync"
-
-	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/seal"
 )
 
-// version is the first byte of every record and token.
+// version is the first byte of every record and device token.
 const version = 1
 
-// What a hash or a sealed token is for. One purpose's is worthless for another.
+// What a keyed hash is for. One purpose's is worthless for another.
 const (
-	forName     = 'n'
-	forPassword = 'w'
-	forDevice   = 'd'
-	forSolved   = 'c'
-	forAttempt  = 'a'
-	forPass     = 'p'
+	forName     = "n"
+	forPassword = "w"
+	forDevice   = "d"
+	forSolved   = "c"
+)
+
+// What a sealed token is for, after its version.
+const (
+	forAttempt = "\x01a"
+	forPass    = "\x01p"
 )
 
 const (
-	digestSize  = 16
+	digestSize  = seal.DigestSize
 	addressSize = 9 // a family, and 64 bits
 )
 
-type digest [digestSize]byte
-
-var tokenText = base64.RawURLEncoding.Strict()
-
-// keyring holds what a guard derives from its secret.
-type keyring struct {
-	hashers sync.Pool
-	cipher  cipher.AEAD
-}
-
-type hasher struct {
-	hash.Hash
-	buffer []byte
-}
-
-func newKeyring(secret []byte, login string) (*keyring, error) {
-	material, err := hkdf.Key(sha256.New, secret, nil, "weir login 1 "+login, 64)
-	if err != nil {
-		return nil, err
-	}
-	k := new(keyring)
-	k.hashers.New = func() any { return &hasher{Hash: hmac.New(sha256.New, material[:32])} }
-	k.cipher, err = chacha20poly1305.NewX(material[32:])
-	return k, err
-}
-
-// sum is a keyed hash. For each purpose, head has a fixed length.
-func (k *keyring) sum(purpose byte, head []byte, text string) digest {
-	h := k.hashers.Get().(*hasher)
-	defer k.hashers.Put(h)
-	h.buffer = append(append(append(h.buffer[:0], purpose), head...), text...)
-	h.Reset()
-	h.Write(h.buffer)
-	clear(h.buffer)
-	h.buffer = h.Sum(h.buffer[:0])
-	return digest(h.buffer)
-}
-
-// seal encrypts and signs contents, as text that is safe in a URL.
-func (k *keyring) seal(purpose byte, contents []byte) string {
-	head := make([]byte, 1+k.cipher.NonceSize())
-	head[0] = version
-	rand.Read(head[1:])
-	return tokenText.EncodeToString(k.cipher.Seal(head, head[1:], contents, []byte{version, purpose}))
-}
-
-func (k *keyring) open(purpose byte, token string) (reader, error) {
-	sealed, err := tokenText.DecodeString(token)
-	head := 1 + k.cipher.NonceSize()
-	if err != nil || len(sealed) < head || sealed[0] != version {
-		return "", ErrToken
-	}
-	contents, err := k.cipher.Open(nil, sealed[1:head], sealed[head:], []byte{version, purpose})
-	if err != nil {
+func (g *Guard) open(purpose, token string) (reader, error) {
+	contents, _, ok := g.key.OpenText(purpose, token)
+	if !ok {
 		return "", ErrToken
 	}
 	return reader(contents), nil
@@ -135,18 +79,18 @@ func (g *Guard) identify(r *Request) (keys, deviceTokens, error) {
 		return "", deviceTokens{}, fmt.Errorf("%w: the account's name has %d bytes; the most is %d", ErrRequest, len(r.Account), MaxAccountLength)
 	}
 	var k [keysSize]byte
-	exact := g.keyring.sum(forName, nil, r.Account)
+	exact := g.key.Sum(forName, nil, r.Account)
 	folded := exact
 	if name := g.Fold(r.Account); name != r.Account {
-		folded = g.keyring.sum(forName, nil, name)
+		folded = g.key.Sum(forName, nil, name)
 	}
 	held := g.openDeviceTokens(r.Device, exact)
-	*(*digest)(k[exactAt:]), *(*digest)(k[foldedAt:]), *(*digest)(k[deviceAt:]) = exact, folded, held.id
+	*(*seal.Digest)(k[exactAt:]), *(*seal.Digest)(k[foldedAt:]), *(*seal.Digest)(k[deviceAt:]) = exact, folded, held.id
 	if r.Password != "" {
-		*(*digest)(k[passwordAt:]) = g.keyring.sum(forPassword, exact[:], r.Password)
+		*(*seal.Digest)(k[passwordAt:]) = g.key.Sum(forPassword, exact[:], r.Password)
 	}
 	if r.Challenge != "" {
-		*(*digest)(k[challengeAt:]) = g.keyring.sum(forSolved, nil, r.Challenge)
+		*(*seal.Digest)(k[challengeAt:]) = g.key.Sum(forSolved, nil, r.Challenge)
 	}
 	putAddress(k[networkAt:], clientip.Group(r.Address, 64).Addr())
 	putAddress(k[sourceAt:], clientip.Group(r.Address, 48).Addr())

@@ -32,7 +32,7 @@ func (g *Guard) IssuePass(ctx context.Context, account string) (Pass, error) {
 	}
 	expires := after(b.Now, g.policy.PassLife)
 	contents := writer{}.text(account).text(k.part(byID)).ints(h.stamp(b.Now), expires)
-	return Pass{g.keyring.seal(forPass, contents), time.UnixMicro(expires)}, nil
+	return Pass{g.key.SealText(forPass, contents), time.UnixMicro(expires)}, nil
 }
 
 // RedeemPass makes a device known to the pass's account. It takes the client's present
@@ -57,7 +57,7 @@ func (g *Guard) RedeemPassForNetwork(ctx context.Context, pass string, address n
 
 // redeem sets r.Account if it succeeds. It trusts r's network if r has an address.
 func (g *Guard) redeem(ctx context.Context, pass string, r *Request) (device string, err error) {
-	contents, err := g.keyring.open(forPass, pass)
+	contents, err := g.open(forPass, pass)
 	if err != nil {
 		return "", err
 	}

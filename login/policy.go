@@ -51,10 +51,12 @@ type Policy struct {
 	ReserveCutoff int
 
 	// Backoff delays one source at one account. After ChallengeAfter failures there,
-	// each attempt also needs a challenge. A solved challenge is remembered as spent
-	// for ChallengeLife, so challenges must expire sooner.
+	// the source must also solve a challenge, or else wait ChallengeWait, which doubles
+	// with each further failure up to Backoff.Max. A solved challenge is remembered as
+	// spent for ChallengeLife, so challenges must expire sooner.
 	Backoff        Backoff
 	ChallengeAfter int
+	ChallengeWait  time.Duration
 	ChallengeLife  time.Duration
 
 	// Source is one stranger's budget over all accounts. Past it, each attempt needs
@@ -98,7 +100,7 @@ func DefaultPolicy() Policy {
 		Networks: Budget{10, 2 * time.Hour}, NetworkLife: 30 * day,
 		Strangers: Budget{20, 30 * time.Minute}, StrangerPace: Limit{5, time.Minute}, Reserve: 10, ReserveCutoff: 3,
 		Backoff:        Backoff{After: 3, First: time.Second, Max: time.Hour, Forget: day},
-		ChallengeAfter: 5, ChallengeLife: 10 * time.Minute,
+		ChallengeAfter: 5, ChallengeWait: 15 * time.Minute, ChallengeLife: 10 * time.Minute,
 		Source: Budget{20, time.Minute}, SourceCeiling: Limit{600, time.Hour},
 		Codes:          Budget{10, time.Hour},
 		StalePasswords: 3, StaleEvery: time.Minute, StaleLife: day,
@@ -124,6 +126,7 @@ func (p Policy) Validate() error {
 		checkCount("ReserveCutoff", p.ReserveCutoff, 1, most, good.ReserveCutoff),
 		p.Backoff.validate(),
 		checkCount("ChallengeAfter", p.ChallengeAfter, 1, most, good.ChallengeAfter),
+		checkSpan("ChallengeWait", p.ChallengeWait, good.ChallengeWait),
 		checkSpan("ChallengeLife", p.ChallengeLife, good.ChallengeLife),
 		p.Source.validate("Source", good.Source),
 		p.SourceCeiling.validate("SourceCeiling", good.SourceCeiling),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/seal"
 	"github.com/weir/weir/internal/store"
 )
 
@@ -39,7 +40,7 @@ func ShareSecret(ctx context.Context, st weir.Store, secret []byte, logger *slog
 	if err := checkSecret(secret); err != nil {
 		return err
 	}
-	keyring, err := newKeyring(secret, "")
+	key, err := seal.ForGuard(secret, "")
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func ShareSecret(ctx context.Context, st weir.Store, secret []byte, logger *slog
 	if err != nil {
 		return err
 	}
-	sum := keyring.sum(forName, nil, "")
+	sum := key.Sum(forName, nil, "")
 	mark := present + string(sum[:])
 	if err := renewMark(ctx, limit, mark); err != nil {
 		return err

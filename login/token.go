@@ -17,13 +17,13 @@ func (a *Attempt) Token() string {
 	for _, c := range a.charges {
 		w = w.ints(int64(c.table), c.receipt.Cost, c.receipt.At, c.receipt.Slack, int64(c.receipt.Life))
 	}
-	return a.guard.keyring.seal(forAttempt, w)
+	return a.guard.key.SealText(forAttempt, w)
 }
 
 // Resume returns the attempt that a token stands for, so that it can be finished on
 // any instance with the same name, store and secret. Its error is [ErrToken].
 func (g *Guard) Resume(token string) (*Attempt, error) {
-	r, err := g.keyring.open(forAttempt, token)
+	r, err := g.open(forAttempt, token)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"strings"
 	"time"
+
+	"github.com/weir/weir/internal/seal"
 )
 
 // after adds a length of time to a moment. Moments are the store's microseconds.
@@ -61,13 +63,13 @@ const (
 // deviceTokens is what Request.Device holds: tokens for several accounts, newest first,
 // joined by dots.
 type deviceTokens struct {
-	trust        // of the token for this account; zero if there is none
-	id    digest // of that token
+	trust             // of the token for this account; zero if there is none
+	id    seal.Digest // of that token
 	// others are the tokens that a new one will be joined to, each after its dot.
 	others string
 }
 
-func (g *Guard) openDeviceTokens(device string, exact digest) (w deviceTokens) {
+func (g *Guard) openDeviceTokens(device string, exact seal.Digest) (w deviceTokens) {
 	for range maxDeviceTokens {
 		var text string
 		text, device, _ = strings.Cut(device, ".")
@@ -75,7 +77,7 @@ func (g *Guard) openDeviceTokens(device string, exact digest) (w deviceTokens) {
 			break
 		}
 		var token [tokenSize]byte
-		if n, err := tokenText.Decode(token[:], []byte(text)); err != nil || n != tokenSize || token[0] != version {
+		if n, err := seal.Encoding.Decode(token[:], []byte(text)); err != nil || n != tokenSize || token[0] != version {
 			break
 		}
 		if sum := g.signToken(&token, exact); !hmac.Equal(sum[:], token[tokenSumAt:]) {
@@ -89,10 +91,10 @@ func (g *Guard) openDeviceTokens(device string, exact digest) (w deviceTokens) {
 	return w
 }
 
-func (g *Guard) signToken(token *[tokenSize]byte, exact digest) digest {
+func (g *Guard) signToken(token *[tokenSize]byte, exact seal.Digest) seal.Digest {
 	var signed [tokenSumAt + digestSize]byte
 	copy(signed[copy(signed[:], token[:tokenSumAt]):], exact[:])
-	return g.keyring.sum(forDevice, signed[:], "")
+	return g.key.Sum(forDevice, signed[:], "")
 }
 
 // newDevice returns the text of deviceTokens, with a new token for the account in k.
@@ -100,8 +102,8 @@ func (g *Guard) newDevice(k keys, t trust, others string) string {
 	token := [tokenSize]byte{version, byte(bit(t.byPass))}
 	binary.BigEndian.PutUint64(token[tokenSinceAt:], uint64(t.since))
 	copy(token[tokenNonceAt:tokenSumAt], k.part(byID))
-	*(*digest)(token[tokenSumAt:]) = g.signToken(&token, digest([]byte(k.part(byExact))))
+	*(*seal.Digest)(token[tokenSumAt:]) = g.signToken(&token, seal.Digest([]byte(k.part(byExact))))
 	var text [tokenTextSize]byte
-	tokenText.Encode(text[:], token[:])
+	seal.Encoding.Encode(text[:], token[:])
 	return string(text[:]) + others
 }

@@ -9,9 +9,8 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"time"
-
-	altcha "github.com/altcha-org/altcha-lib-go"
 )
 
 // Life is how long a challenge may be answered, and its Proof used.
@@ -20,10 +19,12 @@ const Life = 5 * time.Minute
 // MaxAnswer is the length of the longest answer that is looked at.
 const MaxAnswer = 16 << 10
 
-// Errors from Verify.
+// Errors from Check.
 var (
-	ErrRejected    = errors.New("the answer to the challenge is wrong, expired or for another account")
-	ErrUnavailable = errors.New("the challenge provider did not answer")
+	// ErrRejected is the client's fault.
+	ErrRejected = errors.New("the answer to the challenge is wrong, expired or for another account")
+	// ErrUnavailable is not: the provider is down, has failed, or refuses Weir's settings.
+	ErrUnavailable = errors.New("the challenge provider could not check the answer")
 )
 
 // Settings chooses a kind of challenge. The zero value is the built-in proof of work.
@@ -36,14 +37,28 @@ type Settings struct {
 	SiteKey, Secret string
 	// VerifyURL replaces a hosted provider's siteverify address.
 	VerifyURL string
+	// Hostnames are the sites on which a hosted provider's widget may have been solved.
+	// The default is the one in the Answer.
+	Hostnames []string
+	// Action is the label that a hosted provider's widget must have been given. By default,
+	// DefaultAction passes and so does none, since not every widget takes one.
+	Action string
 }
+
+// DefaultAction is the label of the widget on Weir's own page.
+const DefaultAction = "login"
+
+var (
+	actionPattern   = regexp.MustCompile(`^[\w/-]{0,32}$`)
+	hostnamePattern = regexp.MustCompile(`^[\w.-]+$`)
+)
 
 // Validate says what is wrong with the settings, and never repeats the secret.
 func (s Settings) Validate() error {
 	if s.Provider == "" || s.Provider == proofOfWork {
 		switch {
-		case s.SiteKey != "" || s.Secret != "" || s.VerifyURL != "":
-			return errors.New("site_key, secret and verify_url need a hosted provider, such as provider: turnstile")
+		case s.SiteKey != "" || s.Secret != "" || s.VerifyURL != "" || s.Hostnames != nil || s.Action != "":
+			return errors.New("site_key, secret, verify_url, hostnames and action need a hosted provider, such as provider: turnstile")
 		case s.Work != 0 && (s.Work < minWork || s.Work > maxWork):
 			return fmt.Errorf("work %d: use %d to %d hashes; the default is %d", s.Work, minWork, maxWork, defaultWork)
 		}
@@ -59,6 +74,15 @@ func (s Settings) Validate() error {
 		return fmt.Errorf("work is a setting of altcha, not of %s", s.Provider)
 	case s.VerifyURL != "" && !isWebAddress(s.VerifyURL):
 		return fmt.Errorf("verify_url %q: use an address such as %s", s.VerifyURL, providers[s.Provider].verifyURL)
+	case s.Action != "" && s.Provider == "hcaptcha":
+		return errors.New("hcaptcha has no actions: leave action out")
+	case !actionPattern.MatchString(s.Action):
+		return fmt.Errorf("action %q: use up to 32 letters, digits, hyphens and underscores, such as login", s.Action)
+	}
+	for _, name := range s.Hostnames {
+		if !hostnamePattern.MatchString(name) {
+			return fmt.Errorf("hostname %q: use a whole name without a scheme or port, such as www.example.com", name)
+		}
 	}
 	return nil
 }
@@ -73,8 +97,22 @@ type Challenge struct {
 	Provider string `json:"provider"`
 	// SiteKey is for a hosted provider's widget.
 	SiteKey string `json:"site_key,omitempty"`
-	// Altcha is the puzzle, in the form that ALTCHA's widget and solvers take.
-	Altcha *altcha.Challenge `json:"altcha,omitempty"`
+	// Action is the label to give that widget, as its data-action.
+	Action string `json:"action,omitempty"`
+	// Altcha is the proof of work.
+	Altcha *Puzzle `json:"altcha,omitempty"`
+}
+
+// Answer is a client's answer to a challenge.
+type Answer struct {
+	// Account is the one that the challenge was issued for.
+	Account string
+	Text    string
+	// Client is the address that the answer came from, if that is known.
+	Client netip.Addr
+	// Host is the site that the client is logging in to, with or without a port. If neither
+	// it nor Settings.Hostnames is set, any site that the provider allows will do.
+	Host string
 }
 
 // Proof stands for one solved challenge. Every spelling of one answer has one ID.
@@ -112,19 +150,23 @@ func New(settings Settings, secret []byte, login string, now func() time.Time) (
 // Issue returns a new challenge for an attempt on the account.
 func (c *Challenger) Issue(account string) (Challenge, error) {
 	if c.settings.Provider != proofOfWork {
-		return Challenge{Provider: c.settings.Provider, SiteKey: c.settings.SiteKey}, nil
+		return Challenge{Provider: c.settings.Provider, SiteKey: c.settings.SiteKey, Action: c.action()}, nil
 	}
 	return c.issuePuzzle(account)
 }
 
-// Verify checks an answer that came from a client's address, which may be the zero
-// Addr. Its errors match ErrRejected or ErrUnavailable.
-func (c *Challenger) Verify(ctx context.Context, account, answer string, from netip.Addr) (Proof, error) {
+// Check returns the proof for a right answer. Its errors match ErrRejected or ErrUnavailable.
+func (c *Challenger) Check(ctx context.Context, answer Answer) (Proof, error) {
 	switch {
-	case answer == "" || len(answer) > MaxAnswer:
+	case answer.Text == "" || len(answer.Text) > MaxAnswer:
 		return Proof{}, ErrRejected
 	case c.settings.Provider != proofOfWork:
-		return c.askProvider(ctx, answer, from)
+		return c.askProvider(ctx, answer)
 	}
-	return c.verifyPuzzle(account, answer)
+	return c.verifyPuzzle(answer.Account, answer.Text)
+}
+
+// Verify is Check without a host.
+func (c *Challenger) Verify(ctx context.Context, account, answer string, from netip.Addr) (Proof, error) {
+	return c.Check(ctx, Answer{Account: account, Text: answer, Client: from})
 }

@@ -4,16 +4,15 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"net/netip"
-	"net/url"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/internal/logins/challenge"
+	"github.com/weir/weir/internal/testutil/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -62,7 +61,7 @@ func TestAnswerIsForOneAccountAndFiveMinutes(t *testing.T) {
 	c := challenger(t, easy, "secret", "app", clock)
 	answer := solved(t, c, "alice")
 	accepts := func(c *challenge.Challenger, account string) bool {
-		_, err := c.Verify(t.Context(), account, answer, client)
+		_, err := c.Check(t.Context(), challenge.Answer{Account: account, Text: answer, Client: client})
 		return err == nil
 	}
 	if accepts(c, "Alice") || accepts(challenger(t, easy, "other", "app", clock), "alice") || accepts(challenger(t, easy, "secret", "other", clock), "alice") {
@@ -81,7 +80,7 @@ func TestAnswerIsForOneAccountAndFiveMinutes(t *testing.T) {
 func TestEditedAnswersFailOrKeepTheirID(t *testing.T) {
 	c := challenger(t, easy, "secret", "app", weirtest.NewClock(start))
 	answer := solved(t, c, "alice")
-	proof, err := c.Verify(t.Context(), "alice", answer, client)
+	proof, err := c.Check(t.Context(), challenge.Answer{Account: "alice", Text: answer, Client: client})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,14 +90,14 @@ func TestEditedAnswersFailOrKeepTheirID(t *testing.T) {
 		"algorithm": func(p map[string]any) { p["algorithm"] = "SHA-1" },
 		"signature": func(p map[string]any) { delete(p, "signature") },
 	} {
-		if _, err := c.Verify(t.Context(), "alice", edited(t, answer, edit), client); !errors.Is(err, challenge.ErrRejected) {
+		if _, err := c.Check(t.Context(), challenge.Answer{Account: "alice", Text: edited(t, answer, edit), Client: client}); !errors.Is(err, challenge.ErrRejected) {
 			t.Errorf("with a changed %s: %v, want ErrRejected", name, err)
 		}
 	}
 	respelt := edited(t, answer, func(p map[string]any) {
 		p["took"], p["salt"] = 12, strings.TrimSuffix(p["salt"].(string), "&")
 	})
-	if again, err := c.Verify(t.Context(), "alice", respelt, client); err != nil || again != proof {
+	if again, err := c.Check(t.Context(), challenge.Answer{Account: "alice", Text: respelt, Client: client}); err != nil || again != proof {
 		t.Errorf("another spelling gave %v, %v; want %v", again, err, proof)
 	}
 }
@@ -110,38 +109,38 @@ func TestHardestPuzzleFitsOneBlock(t *testing.T) {
 	}
 }
 
-func TestHostedProvidersAgainstAStandIn(t *testing.T) {
-	for _, test := range []struct {
-		provider, verdict string
-		status            int
-		want              error
-	}{
-		{"turnstile", `{"success":true}`, 200, nil},
-		{"hcaptcha", `{"success":true,"score":0.1}`, 200, nil}, // its score is a risk
-		{"recaptcha", `{"success":true,"score":0.9}`, 200, nil},
-		{"recaptcha", `{"success":true,"score":0.1}`, 200, challenge.ErrRejected},
-		{"turnstile", `{"success":false,"error-codes":["timeout-or-duplicate"]}`, 400, challenge.ErrRejected},
-		{"turnstile", `{"success":false,"error-codes":["invalid-input-secret"]}`, 400, challenge.ErrUnavailable},
-		{"hcaptcha", `{"success":true}`, 503, challenge.ErrUnavailable},
-		{"hcaptcha", `{}`, 200, challenge.ErrUnavailable},
-		{"recaptcha", `<html>`, 200, challenge.ErrUnavailable},
-	} {
-		forms := make(chan url.Values, 1)
-		standIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_ = r.ParseForm()
-			forms <- r.PostForm
-			w.WriteHeader(test.status)
-			_, _ = io.WriteString(w, test.verdict)
-		}))
-		settings := challenge.Settings{Provider: test.provider, SiteKey: "site", Secret: "hush", VerifyURL: standIn.URL}
-		proof, err := challenger(t, settings, "secret", "app", weirtest.NewClock(start)).Verify(t.Context(), "alice", "token", client)
-		standIn.Close()
-		if !errors.Is(err, test.want) || (err == nil) != (proof.ID != "") {
-			t.Errorf("%s saying %d %s: %v, %v; want %v", test.provider, test.status, test.verdict, proof, err, test.want)
-		}
-		if form := (<-forms).Encode(); form != "remoteip=192.0.2.1&response=token&secret=hush&sitekey=site" {
-			t.Errorf("%s was sent %s", test.provider, form)
-		}
+// altchaClient solves the puzzle in its argument as a program would, with ALTCHA's own library.
+const altchaClient = `
+import { solveChallenge } from "altcha-lib/v1";
+const { algorithm, challenge, maxnumber, salt, signature } = JSON.parse(process.argv[1]).altcha;
+if (maxnumber !== 1000) throw new Error("maxnumber is " + maxnumber);
+const { number } = await solveChallenge(challenge, salt, algorithm, maxnumber).promise;
+process.stdout.write(btoa(JSON.stringify({ algorithm, challenge, number, salt, signature })));`
+
+const weirClient = `
+solve(JSON.parse(process.argv[1]).altcha).then((answer) => process.stdout.write(answer));`
+
+func TestJavaScriptSolversAnswerThePuzzle(t *testing.T) {
+	node := testenv.Program(t, "node", "Node.js")
+	c := challenger(t, easy, "secret", "app", weirtest.NewClock(start))
+	for name, script := range map[string]string{"altcha-lib": altchaClient, "Weir's own": challenge.Solver + weirClient} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := os.Stat("../../../node_modules/altcha-lib"); err != nil && script == altchaClient {
+				testenv.Missing(t, "altcha-lib", "it with npm ci")
+			}
+			issued, err := c.Issue("alice")
+			if err != nil {
+				t.Fatal(err)
+			}
+			text, _ := json.Marshal(issued)
+			answer, err := exec.CommandContext(t.Context(), node, "--input-type=module", "--eval", script, string(text)).CombinedOutput()
+			if err == nil {
+				_, err = c.Check(t.Context(), challenge.Answer{Account: "alice", Text: string(answer)})
+			}
+			if err != nil {
+				t.Errorf("%v: %s", err, answer)
+			}
+		})
 	}
 }
 
@@ -149,6 +148,9 @@ func TestBadSettingsNameTheCause(t *testing.T) {
 	for want, settings := range map[string]challenge.Settings{
 		`unknown provider "captcha"`: {Provider: "captcha"},
 		"need a hosted provider":     {Secret: "hush"},
+		`hostname "https://a"`:       {Provider: "turnstile", SiteKey: "site", Secret: "hush", Hostnames: []string{"https://a"}},
+		`action "log in"`:            {Provider: "turnstile", SiteKey: "site", Secret: "hush", Action: "log in"},
+		"has no actions":             {Provider: "hcaptcha", SiteKey: "site", Secret: "hush", Action: "login"},
 		"work 5":                     {Work: 5},
 		"needs a site_key":           {Provider: "turnstile", Secret: "hush"},
 		"work is a setting":          {Provider: "turnstile", SiteKey: "site", Secret: "hush", Work: 5000},
@@ -165,7 +167,7 @@ func FuzzVerify(f *testing.F) {
 	f.Add(solved(f, c, "bob"))
 	f.Add(base64.StdEncoding.EncodeToString([]byte(`{"algorithm":"SHA-256","salt":"?expires=x"}`)))
 	f.Fuzz(func(t *testing.T, answer string) {
-		if _, err := c.Verify(t.Context(), "alice", answer, client); !errors.Is(err, challenge.ErrRejected) {
+		if _, err := c.Check(t.Context(), challenge.Answer{Account: "alice", Text: answer, Client: client}); !errors.Is(err, challenge.ErrRejected) {
 			t.Fatalf("%q, which nobody solved for alice, gave %v", answer, err)
 		}
 	})

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -59,10 +58,10 @@ var verifyClient = &http.Client{
 }
 
 // askProvider sends the siteverify form that all three providers share.
-func (c *Challenger) askProvider(ctx context.Context, answer string, from netip.Addr) (Proof, error) {
-	form := url.Values{"secret": {c.settings.Secret}, "response": {answer}, "sitekey": {c.settings.SiteKey}}
-	if from.IsValid() {
-		form.Set("remoteip", from.String())
+func (c *Challenger) askProvider(ctx context.Context, answer Answer) (Proof, error) {
+	form := url.Values{"secret": {c.settings.Secret}, "response": {answer.Text}, "sitekey": {c.settings.SiteKey}}
+	if answer.Client.IsValid() {
+		form.Set("remoteip", answer.Client.String())
 	}
 	address := cmp.Or(c.settings.VerifyURL, providers[c.settings.Provider].verifyURL)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(form.Encode()))
@@ -76,20 +75,61 @@ func (c *Challenger) askProvider(ctx context.Context, answer string, from netip.
 	}
 	defer response.Body.Close()
 
-	var verdict struct {
-		Success *bool    `json:"success"`
-		Score   *float64 `json:"score"`
-		Codes   []string `json:"error-codes"`
-	}
-	err = json.NewDecoder(io.LimitReader(response.Body, maxVerdict)).Decode(&verdict)
-	switch {
-	case err != nil || verdict.Success == nil || response.StatusCode >= http.StatusInternalServerError:
-		return Proof{}, fmt.Errorf("%w: %s gave no verdict (status %d)", ErrUnavailable, address, response.StatusCode)
-	case slices.Contains(verdict.Codes, "invalid-input-secret"):
-		return Proof{}, fmt.Errorf("%w: %s does not accept the secret", ErrUnavailable, c.settings.Provider)
-	case !*verdict.Success, c.settings.Provider == "recaptcha" && verdict.Score != nil && *verdict.Score < minScore:
+	var v verdict
+	err = json.NewDecoder(io.LimitReader(response.Body, maxVerdict)).Decode(&v)
+	switch status := response.StatusCode; {
+	case err != nil || v.Success == nil || status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
+		return Proof{}, fmt.Errorf("%w: %s gave no verdict (status %d)", ErrUnavailable, address, status)
+	case !*v.Success && slices.ContainsFunc(v.Codes, isProviderError):
+		return Proof{}, fmt.Errorf("%w: %s said %.200q", ErrUnavailable, c.settings.Provider, strings.Join(v.Codes, ", "))
+	case !*v.Success, c.settings.Provider == "recaptcha" && v.Score != nil && *v.Score < minScore:
 		return Proof{}, ErrRejected
+	case !c.acceptsHostname(v.Hostname, answer.Host):
+		return Proof{}, fmt.Errorf("%w: it was solved on %.100q", ErrOtherSite, v.Hostname)
+	case v.Action != c.settings.Action && v.Action != c.action():
+		return Proof{}, fmt.Errorf("%w: it was solved for the action %.100q", ErrOtherSite, v.Action)
 	}
-	id := sha256.Sum256([]byte(answer))
+	id := sha256.Sum256([]byte(answer.Text))
 	return Proof{ID: hex.EncodeToString(id[:]), Expires: c.now().Add(Life)}, nil
+}
+
+// ErrOtherSite is the ErrRejected for an answer that the provider accepts, but that was
+// solved somewhere else. It is worth a warning, since a wrong setting causes it too.
+var ErrOtherSite = fmt.Errorf("%w, site or action", ErrRejected)
+
+// verdict is a provider's reply.
+type verdict struct {
+	Success  *bool    `json:"success"`
+	Score    *float64 `json:"score"`
+	Hostname string   `json:"hostname"`
+	Action   string   `json:"action"`
+	Codes    []string `json:"error-codes"`
+}
+
+// isProviderError reports whether an error code blames the provider, or the secret, site
+// key or request that Weir sent it. The other codes blame the client's answer.
+func isProviderError(code string) bool {
+	return strings.Contains(code, "secret") || strings.Contains(code, "sitekey") || strings.Contains(code, "remoteip") ||
+		slices.Contains([]string{"internal-error", "bad-request", "invalid-keys", "not-using-dummy-passcode"}, code)
+}
+
+// action is the label that a widget is given.
+func (c *Challenger) action() string {
+	if c.settings.Provider == "hcaptcha" {
+		return ""
+	}
+	return cmp.Or(c.settings.Action, DefaultAction)
+}
+
+func (c *Challenger) acceptsHostname(solvedOn, requestHost string) bool {
+	if c.settings.Provider == "hcaptcha" && solvedOn == "not-provided" { // it says this under load
+		return true
+	}
+	is := func(name string) bool {
+		return strings.EqualFold(strings.TrimSuffix(name, "."), strings.TrimSuffix(solvedOn, "."))
+	}
+	if len(c.settings.Hostnames) > 0 {
+		return slices.ContainsFunc(c.settings.Hostnames, is)
+	}
+	return solvedOn == "" || requestHost == "" || is((&url.URL{Host: requestHost}).Hostname())
 }

@@ -1,14 +1,15 @@
-// Solves an ALTCHA puzzle, then sends the form that holds it. The page needs:
-//   form[data-puzzle]    the puzzle, as JSON
-//   input[name=answer]   within it, for the answer
-//   progress             within it, moved as the search goes on
-//   [role=status]        within it, told of the result
-// SHA-256 is written out because crypto.subtle does not exist on plain HTTP.
-"use strict";
+// Solves a puzzle of ALTCHA's protocol, version 1. SHA-256 is written out because
+// crypto.subtle does not exist on plain HTTP.
 
-(() => {
-  /** @typedef {{algorithm: string, challenge: string, maxNumber: number, salt: string, signature: string}} Puzzle */
+/** @typedef {{algorithm: string, challenge: string, maxNumber: number, salt: string, signature: string}} Puzzle */
 
+/**
+ * Resolves to the answer, and rejects if the puzzle has none.
+ * @param {Puzzle} puzzle
+ * @param {(done: number) => void} [onProgress] is told the share searched so far, from 0 to 1
+ * @returns {Promise<string>}
+ */
+async function solve(puzzle, onProgress) {
   /** @type {number[]} */
   const primes = [];
   for (let n = 2; primes.length < 64; n++) {
@@ -64,11 +65,10 @@
 
   /**
    * Returns the solution among the numbers from start up to end, or -1.
-   * @param {Puzzle} puzzle
    * @param {number} start
    * @param {number} end
    */
-  function search(puzzle, start, end) {
+  function search(start, end) {
     const target = Int32Array.from([0, 8, 16, 24], (at) => parseInt(puzzle.challenge.slice(at, at + 8), 16));
     const bytes = new Uint8Array(64);
     const block = new DataView(bytes.buffer);
@@ -85,35 +85,24 @@
     return -1;
   }
 
-  /** @param {HTMLFormElement} form */
-  async function solve(form) {
-    const puzzle = /** @type {Puzzle} */ (JSON.parse(form.dataset.puzzle ?? ""));
-    const answer = /** @type {HTMLInputElement} */ (form.querySelector("[name=answer]"));
-    const progress = /** @type {HTMLProgressElement} */ (form.querySelector("progress"));
-    const status = /** @type {HTMLElement} */ (form.querySelector("[role=status]"));
-    const slice = 50_000;
-    const timeToRead = 1200;
-    for (let start = 0; start <= puzzle.maxNumber; start += slice) {
-      progress.value = start / puzzle.maxNumber;
-      // Lets the page draw. A message, unlike a timer, is not slowed in a hidden tab.
-      await new Promise((resume) => {
-        const channel = new MessageChannel();
-        channel.port1.onmessage = resume;
-        channel.port2.postMessage(null);
-      });
-      const number = search(puzzle, start, start + slice);
-      if (number >= 0) {
-        const { algorithm, challenge, salt, signature } = puzzle;
-        answer.value = btoa(JSON.stringify({ algorithm, challenge, number, salt, signature }));
-        progress.value = 1;
-        status.textContent = "Done. Taking you back to enter your password again.";
-        setTimeout(() => form.submit(), timeToRead);
-        return;
-      }
+  const slice = 50_000;
+  for (let start = 0; start <= puzzle.maxNumber; start += slice) {
+    onProgress?.(start / puzzle.maxNumber);
+    // Lets the page draw. A message, unlike a timer, is not slowed in a hidden tab.
+    const channel = new MessageChannel();
+    await new Promise((resume) => {
+      channel.port1.onmessage = resume;
+      channel.port2.postMessage(null);
+    });
+    channel.port1.close();
+    const number = search(start, start + slice);
+    if (number >= 0) {
+      const { algorithm, challenge, salt, signature } = puzzle;
+      onProgress?.(1);
+      return btoa(JSON.stringify({ algorithm, challenge, number, salt, signature }));
     }
-    status.textContent = "The check could not be finished. Go back and sign in again.";
   }
+  throw new Error("the puzzle has no solution");
+}
 
-  const form = document.querySelector("form[data-puzzle]");
-  if (form instanceof HTMLFormElement) void solve(form);
-})();
+export { solve };

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	altcha "github.com/altcha-org/altcha-lib-go"
@@ -24,11 +25,31 @@ const (
 	maxWork     = 100_000_000
 )
 
+// Solver is a script that defines solve(puzzle, onProgress), which resolves to the answer.
+// It touches no page and defines no other name. It has no export, so it can be joined to
+// a module or to a classic script.
+var Solver = strings.Replace(solverModule, "export { solve };", "", 1)
+
+//go:embed solver.js
+var solverModule string
+
+// Puzzle is a challenge of ALTCHA's protocol, version 1.
+type Puzzle struct {
+	Algorithm string `json:"algorithm"`
+	Challenge string `json:"challenge"`
+	// ALTCHA's JavaScript library reads the first spelling, and its Go library the second.
+	MaxNumberJS int64  `json:"maxnumber"`
+	MaxNumber   int64  `json:"maxNumber"`
+	Salt        string `json:"salt"`
+	Signature   string `json:"signature"`
+}
+
 // Script solves the puzzle in a page's form and sends the form. Its first comment
 // says which elements it needs.
-//
-//go:embed solver.js
-var Script string
+var Script = Solver + formScript
+
+//go:embed form.js
+var formScript string
 
 // signingKey differs for each login and account, so an answer is good for no other.
 func (c *Challenger) signingKey(account string) string {
@@ -39,12 +60,12 @@ func (c *Challenger) signingKey(account string) string {
 
 func (c *Challenger) issuePuzzle(account string) (Challenge, error) {
 	expires := c.now().Add(Life)
-	puzzle, err := altcha.CreateChallenge(altcha.ChallengeOptions{
+	p, err := altcha.CreateChallenge(altcha.ChallengeOptions{
 		MaxNumber: c.settings.Work,
 		HMACKey:   c.signingKey(account),
 		Expires:   &expires,
 	})
-	return Challenge{Provider: proofOfWork, Altcha: &puzzle}, err
+	return Challenge{Provider: proofOfWork, Altcha: &Puzzle{p.Algorithm, p.Challenge, p.MaxNumber, p.MaxNumber, p.Salt, p.Signature}}, err
 }
 
 func (c *Challenger) verifyPuzzle(account, answer string) (Proof, error) {

@@ -3,11 +3,13 @@ package registry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/weir/weir/internal/logins/challenge"
 	"github.com/weir/weir/login"
 )
 
@@ -66,6 +68,18 @@ func (e *Entry) Finish(ctx context.Context, a *login.Attempt, outcome login.Outc
 		e.set.Observer.Warn("a stranger logged in after repeated failures: ask for a second factor", "login", name, "account", forLog(a.Account()))
 	}
 	return result, nil
+}
+
+// CheckAnswer is challenge.Challenger.Check, with a warning for what an operator must put right.
+func (e *Entry) CheckAnswer(ctx context.Context, answer challenge.Answer) (challenge.Proof, error) {
+	proof, err := e.Challenger.Check(ctx, answer)
+	switch {
+	case errors.Is(err, challenge.ErrUnavailable):
+		e.set.Observer.Warn("cannot check the answer to a challenge", "login", e.Settings.Name, "error", err)
+	case errors.Is(err, challenge.ErrOtherSite):
+		e.set.Observer.Warn("a challenge was solved for another site or action", "login", e.Settings.Name, "error", err)
+	}
+	return proof, err
 }
 
 // noteAttack is not thinned: the guard calls it once an hour for an account at most.

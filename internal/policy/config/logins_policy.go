@@ -30,6 +30,7 @@ func readLoginPolicy(n node, p *login.Policy) {
 			n.fields(fields{"after": count(&b.After), "first": span(&b.First), "max": span(&b.Max), "forget": span(&b.Forget)})
 		},
 		"challenge_after":     count(&p.ChallengeAfter),
+		"challenge_wait":      span(&p.ChallengeWait),
 		"challenge_life":      span(&p.ChallengeLife),
 		"source":              budget(&p.Source),
 		"source_ceiling":      parsed(&p.SourceCeiling, parseLoginLimit),

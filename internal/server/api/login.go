@@ -97,6 +97,8 @@ type passwordRequest struct {
 	Basic    bool   `json:"basic"`
 	// Challenge is the answer to one of Weir's, or true to vouch for the app's own.
 	Challenge any `json:"challenge"`
+	// Hostname is the site on which a hosted CAPTCHA must have been solved.
+	Hostname string `json:"hostname"`
 }
 
 // attemptAnswer leaves out the lane and the reason, which an app might pass on to a guesser.
@@ -134,7 +136,7 @@ func (s *Service) beginPassword(ctx context.Context, r *passwordRequest) (reply,
 	case bool:
 		request.Vouched = answer
 	case string: // a wrong answer is as good as none
-		proof, err := entry.Challenger.Verify(ctx, entry.Guard.Fold(r.Account), answer, request.Address)
+		proof, err := entry.CheckAnswer(ctx, challenge.Answer{Account: entry.Guard.Fold(r.Account), Text: answer, Client: request.Address, Host: r.Hostname})
 		if errors.Is(err, challenge.ErrUnavailable) {
 			return reply{}, err
 		}

@@ -44,6 +44,9 @@ type charge struct {
 	Life  uint32 `json:"f"`
 }
 
+// receiptSealer seals and opens receipts.
+type receiptSealer = cipher.AEAD
+
 func newSealer(secret []byte) (cipher.AEAD, error) {
 	key, err := hkdf.Key(sha256.New, secret, nil, "weir receipt "+receiptPrefix, chacha20poly1305.KeySize)
 	if err != nil {

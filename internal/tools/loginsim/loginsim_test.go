@@ -30,6 +30,7 @@ func TestBounds(t *testing.T) {
 	}{
 		// The delay alone allows 14 and 37. The reserve, closed to it, holds one address lower.
 		{"one address", Attack{Addresses: 1, Solver: true}, 12, 36, AtOnce, WithChallenge},
+		{"one address and no solver", Attack{Addresses: 1}, 7, 30, AtOnce, AtOnce},
 		{"no solver", Attack{Addresses: MaxAddresses}, 12, 58, AtOnce, WithChallenge},
 		{"a solver", Attack{Addresses: MaxAddresses, Solver: true}, 22, 68, AtOnce, WithPass},
 		{"an insider", Attack{Addresses: MaxAddresses, Solver: true, Insider: true}, 47, 117, WithPass, WithPass},
