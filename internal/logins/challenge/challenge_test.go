@@ -121,12 +121,12 @@ const weirClient = `
 solve(JSON.parse(process.argv[1]).altcha).then((answer) => process.stdout.write(answer));`
 
 func TestJavaScriptSolversAnswerThePuzzle(t *testing.T) {
-	node := testenv.Program(t, "node", "Node.js")
+	node := testenv.Program(t, "node", "install Node.js")
 	c := challenger(t, easy, "secret", "app", weirtest.NewClock(start))
 	for name, script := range map[string]string{"altcha-lib": altchaClient, "Weir's own": challenge.Solver + weirClient} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := os.Stat("../../../node_modules/altcha-lib"); err != nil && script == altchaClient {
-				testenv.Missing(t, "altcha-lib", "it with npm ci")
+				testenv.Missing(t, "altcha-lib", "run npm ci")
 			}
 			issued, err := c.Issue("alice")
 			if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"sync"
@@ -65,8 +66,8 @@ func TestAClientThatSolvesNoChallengeIsToldItsWholeWait(t *testing.T) {
 		clock.Advance(wait)
 	}
 	in.finishLogin(in.asAlice("begin", fromHost(1)), "failure").expect(200, `{"retry_after":57}`)
-	in.asAlice("begin", fromHost(1)).expect(429, `{"verdict":"wait","retry_after":57,"challenge_for":86400}`)
-	clock.Advance(86399 * time.Second)
+	in.asAlice("begin", fromHost(1)).expect(429, `{"verdict":"wait","retry_after":57,"challenge_for":900}`)
+	clock.Advance(899 * time.Second)
 	in.asAlice("begin", fromHost(1)).expect(429, `{"verdict":"challenge","retry_after":1,"challenge":`)
 	clock.Advance(time.Second)
 	in.asAlice("begin", fromHost(1)).expect(200, "allow")
@@ -233,4 +234,20 @@ func TestTheLoginManualsCommands(t *testing.T) {
 			t.Errorf("%s\ngot %s", command.Args, last.text)
 		}
 	}
+}
+
+func TestAHostedChallengeIsCheckedForItsSiteAndItsProvidersErrors(t *testing.T) {
+	standIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("response") == "unlucky" {
+			fmt.Fprint(w, `{"success":false,"error-codes":["internal-error"]}`)
+		} else {
+			fmt.Fprint(w, `{"success":true,"hostname":"shop.example"}`)
+		}
+	}))
+	defer standIn.Close()
+	in, _ := inMemory(t, fmt.Sprintf(`logins: [{name: app, policy: {challenge_after: 1}, challenge: {provider: turnstile, site_key: a, secret: b, verify_url: %q}}]`, standIn.URL))
+	in.asAlice("begin", fromHost(1)).expect(200, "allow")
+	in.asAlice("begin", fromHost(1), `"challenge":"unlucky"`).expect(503, "provider")
+	in.asAlice("begin", fromHost(1), `"challenge":"token","hostname":"blog.example"`).expect(429, `"action":"login"`)
+	in.asAlice("begin", fromHost(1), `"challenge":"token","hostname":"shop.example"`).expect(200, "allow")
 }
