@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/clientip"
@@ -35,8 +36,9 @@ func (f Flags) Settings() (*Settings, error) {
 	var err error
 	if f.Upstream != "" {
 		route := s.newRoute()
-		route.Upstream, err = parseUpstream(f.Upstream)
-		note("upstream", err)
+		for text := range strings.SplitSeq(f.Upstream, ",") {
+			note("upstream", route.addUpstream(strings.TrimSpace(text)))
+		}
 		s.Routes = []Route{route}
 		s.Gateway.Listen, err = ParseListen(cmp.Or(f.Listen, DefaultListen))
 		note("listen", err)

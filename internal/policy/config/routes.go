@@ -2,10 +2,7 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -13,14 +10,22 @@ import (
 // Route says where requests go, and who may send them.
 type Route struct {
 	Match
-	At           Position
-	Upstream     *url.URL // nil where there is no gateway, and the route only names its Auth
-	StripPrefix  bool
-	PreserveHost bool          // the upstream gets the client's Host, not its own
-	Auth         AuthMethods   // any one of them will do; 0 for a public route
-	Timeout      time.Duration // for the upstream's response headers
-	MaxBody      int64         // 0 for no bound
-	CORS         *CORS         // nil leaves that to the app
+	At Position
+	// Upstreams are replicas of one app. There are none where there is no gateway, and the route only names its Auth.
+	Upstreams []Upstream
+	Upstream  *url.URL // the first of Upstreams
+	// BasePath goes before each request's path. It is escaped, and has no final slash.
+	BasePath string
+	Health   Health
+	// SetHeaders are set on each request, by canonical name. An empty value removes one.
+	SetHeaders       map[string]string
+	RewriteRedirects bool // Location and Set-Cookie are put in the client's terms
+	StripPrefix      bool
+	PreserveHost     bool          // the upstream gets the client's Host, not its own
+	Auth             AuthMethods   // any one of them will do; 0 for a public route
+	Timeout          time.Duration // for the upstream's response headers
+	MaxBody          int64         // 0 for no bound
+	CORS             *CORS         // nil leaves that to the app
 }
 
 // Name describes the route by what it matches, such as "GET example.com/api".
@@ -30,7 +35,7 @@ func (r *Route) Name() string {
 }
 
 func (s *Settings) newRoute() Route {
-	return Route{PreserveHost: true, Timeout: s.Server.UpstreamTimeout}
+	return Route{PreserveHost: true, RewriteRedirects: true, Timeout: s.Server.UpstreamTimeout}
 }
 
 func (s *Settings) readRoutes(list node) {
@@ -40,7 +45,10 @@ func (s *Settings) readRoutes(list node) {
 		r := s.newRoute()
 		r.At = n.position()
 		known := r.fields()
-		known["upstream"] = parsed(&r.Upstream, parseUpstream)
+		known["upstream"] = r.readUpstreams
+		known["health"] = r.Health.read
+		known["set_headers"] = r.readSetHeaders
+		known["rewrite_redirects"] = boolean(&r.RewriteRedirects)
 		known["strip_prefix"] = boolean(&r.StripPrefix)
 		known["preserve_host"] = boolean(&r.PreserveHost)
 		known["auth"] = func(n node) { r.Auth = s.Auth.readMethods(n) }
@@ -77,23 +85,4 @@ func (r *Route) claim(n node, taken names) {
 			}
 		}
 	}
-}
-
-// parseUpstream takes host:port for plain HTTP. Its errors do not quote credentials.
-func parseUpstream(text string) (*url.URL, error) {
-	if strings.ContainsAny(text, "@?") {
-		return nil, errors.New("an upstream's URL cannot hold a user, a password or a query: write one such as http://127.0.0.1:3000")
-	}
-	address := text
-	if !strings.Contains(text, "/") && strings.Contains(text, ":") {
-		address = "http://" + text
-	}
-	u, err := url.Parse(address)
-	if err == nil && u.Port() != "" {
-		_, err = strconv.ParseUint(u.Port(), 10, 16)
-	}
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Fragment != "" {
-		return nil, fmt.Errorf("%q is not an upstream: write an http or https URL, such as http://127.0.0.1:3000", text)
-	}
-	return u, nil
 }
