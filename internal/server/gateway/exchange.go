@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/proxy"
 )
@@ -22,25 +23,53 @@ type exchange struct {
 
 	ticket  *rules.Ticket
 	routing rules.Routing // zero if no route matches
-	decided bool
-	isLogin bool // its answer must not say how many tries are left
+	isLogin bool          // its answer must not say how many tries are left
 	quota   httpreply.Quota
 
-	status  int
-	written int64
+	// problem is the gateway's own answer, kept only for a gRPC client, which needs it in another form.
+	problem *httpreply.Problem
+
+	status     int
+	written    int64
+	clientLeft bool
 }
 
 func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 
 func (x *exchange) WriteHeader(status int) {
-	if x.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
+	if status < http.StatusOK && status != http.StatusSwitchingProtocols {
+		x.ResponseWriter.WriteHeader(status)
+		return
+	}
+	if x.status == 0 {
 		x.status = status
-		// A client that hangs up gets nothing back: the upstream may have done the work.
-		if x.decided && status != proxy.StatusClientLeft {
+		// A client that hangs up gets no refund, since the upstream may have done the work.
+		if x.clientLeft = status == proxy.StatusClientLeft && x.request.Context().Err() != nil; x.clientLeft {
+			return
+		}
+		if x.ticket.Decided {
 			x.settle()
 		}
+		if x.problem != nil { // this comes back here with status 200, while the log keeps the true one
+			x.problem.WriteGRPC(x, x.request)
+			return
+		}
 	}
+	x.gateway.cors.For(&x.ticket.Request, x.routing).Apply(x.Header(), x.request.Header)
 	x.ResponseWriter.WriteHeader(status)
+}
+
+// refuse gives an answer of the gateway's own.
+func (x *exchange) refuse(problem httpreply.Problem) {
+	x.noteProblem(problem)
+	problem.Write(x, x.request)
+}
+
+// noteProblem says that problem is about to be written.
+func (x *exchange) noteProblem(problem httpreply.Problem) {
+	if httpreply.IsGRPC(x.request) {
+		x.problem = new(problem)
+	}
 }
 
 func (x *exchange) settle() {
@@ -49,7 +78,7 @@ func (x *exchange) settle() {
 		x.gateway.observer.Warn("a request's final cost was not recorded", "error", err)
 	}
 	if !x.isLogin {
-		x.quota = x.ticket.Quota()
+		x.quota = admission.Quota(x.ticket)
 		x.quota.AddTo(header, x.request)
 	}
 }
@@ -57,6 +86,9 @@ func (x *exchange) settle() {
 func (x *exchange) Write(p []byte) (int, error) {
 	if x.status == 0 {
 		x.WriteHeader(http.StatusOK)
+	}
+	if x.problem != nil || x.clientLeft {
+		return len(p), nil
 	}
 	if x.request.ProtoMajor > 1 {
 		defer x.boundStall()()

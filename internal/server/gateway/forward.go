@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/logins/gate"
+	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/proxy"
 )
@@ -42,64 +44,67 @@ func (g *Gateway) CloseIdle() {
 	}
 }
 
-// ServeHTTP sends the admitted request to its upstream. The login guard calls it with
-// a writer of its own, and perhaps with a probe for another page.
-func (x *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	g, route, ticket := x.gateway, x.routing.Route, x.ticket
-	path, routed := x.routing.Path, route != nil
-	if routed && r.RequestURI != x.request.RequestURI {
-		path, routed = x.routeProbe(r)
+// forwarder is an exchange as the login guard's upstream.
+type forwarder exchange
+
+// Forward sends the admitted request to its upstream.
+func (f *forwarder) Forward(w http.ResponseWriter, r *http.Request) *gate.Failure {
+	var failure *gate.Failure
+	if f.routing.Route != nil {
+		f.body.stream()
+		failure = f.send(w, r, f.routing.Path)
+	} else {
+		failure = noRoute()
 	}
-	if !routed {
-		noteUnreached(w)
-		rules.Problem(rules.ErrNoRoute).Write(w, r)
-		return
+	if failure != nil {
+		(*exchange)(f).noteProblem(failure.Problem)
 	}
-	g.stateOrigin(r, x.peer, ticket.Addr)
+	return failure
+}
+
+func noRoute() *gate.Failure { return &gate.Failure{Problem: admission.Problem(rules.ErrNoRoute)} }
+
+// Probe sends the login guard's own request, if it is on the admitted request's route.
+func (f *forwarder) Probe(w http.ResponseWriter, r *http.Request) *gate.Failure {
+	ticket := f.gateway.engine.Begin()
+	defer ticket.Close()
+	ticket.Request = rules.Request{Method: f.request.Method, Host: r.Host, Path: r.URL.EscapedPath(), Header: f.request.Header}
+	routing, err := ticket.Route()
+	if err != nil || routing.Route != f.routing.Route {
+		return noRoute()
+	}
+	return f.send(w, r, routing.Path)
+}
+
+func (f *forwarder) send(w http.ResponseWriter, r *http.Request, path string) *gate.Failure {
+	g, route, ticket := f.gateway, f.routing.Route, f.ticket
+	g.stateOrigin(r, f.peer, ticket.Addr)
 	if ticket.User != "" {
 		r.Header[g.settings.Auth.UserHeader] = []string{ticket.User}
 	}
 	if ticket.Tier != "" {
 		r.Header[g.settings.Auth.TierHeader] = []string{ticket.Tier}
 	}
-	to := g.destinations[x.routing.Index]
+	to := g.destinations[f.routing.Index]
 	target := proxy.Target{Path: to.basePath + path}
 	if route.PreserveHost {
 		target.Host = r.Host
 	}
 	failure := to.upstream.Forward(w, r, target)
 	if failure == nil {
-		return
+		return nil
 	}
-	if !failure.Reached {
-		noteUnreached(w)
-	}
+	problem := httpreply.Problem{Status: failure.Status}
 	switch failure.Status {
 	case proxy.StatusClientLeft:
-		w.WriteHeader(failure.Status)
 	case http.StatusBadGateway:
 		g.observer.Warn("the upstream failed", "upstream", route.Upstream.Host, "error", failure.Err)
-		httpreply.Error(w, r, failure.Status, "The server behind this gateway could not be reached, or gave no usable answer.")
+		problem.Detail = "The server behind this gateway could not be reached, or gave no usable answer."
 	case http.StatusGatewayTimeout:
 		g.observer.Warn("the upstream timed out", "upstream", route.Upstream.Host, "timeout", route.Timeout)
-		httpreply.Error(w, r, failure.Status, fmt.Sprintf("The server behind this gateway did not answer within %s.", route.Timeout))
+		problem.Detail = fmt.Sprintf("The server behind this gateway did not answer within %s.", route.Timeout)
 	default:
-		g.bodyProblem(failure.Err).Write(w, r)
+		problem = g.bodyProblem(failure.Err)
 	}
-}
-
-// routeProbe returns a probe's path at the upstream, if it is on the admitted request's route.
-func (x *exchange) routeProbe(r *http.Request) (path string, ok bool) {
-	ticket := x.gateway.engine.Begin()
-	defer ticket.Close()
-	ticket.Request = rules.Request{Method: x.request.Method, Host: r.Host, Path: r.RequestURI, Header: x.request.Header}
-	routing, err := ticket.Route()
-	return routing.Path, err == nil && routing.Index == x.routing.Index
-}
-
-// noteUnreached tells the login guard's writer that no password can have been tried.
-func noteUnreached(w http.ResponseWriter) {
-	if guard, ok := w.(interface{ UpstreamUnreached() }); ok {
-		guard.UpstreamUnreached()
-	}
+	return &gate.Failure{Problem: problem, Reached: failure.Reached}
 }

@@ -14,8 +14,10 @@ import (
 	"github.com/weir/weir/internal/clientip/forwarded"
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/logins/gate"
+	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/cors"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/proxy"
 	"github.com/weir/weir/internal/server/telemetry"
@@ -34,12 +36,13 @@ type Options struct {
 
 // Gateway serves one policy.
 type Gateway struct {
-	engine   *rules.Engine
-	settings *config.Settings
-	proxies  *forwarded.Proxies
-	auth     *auth.Authenticator
-	logins   *gate.Gate
-	observer *telemetry.Observer
+	engine    *rules.Engine
+	settings  *config.Settings
+	proxies   *forwarded.Proxies
+	admission admission.Controller
+	cors      *cors.Routes
+	logins    *gate.Gate
+	observer  *telemetry.Observer
 
 	upstreams map[proxy.Options]*proxy.Upstream
 	// destinations has an entry for each route.
@@ -50,7 +53,9 @@ type Gateway struct {
 func New(options Options) *Gateway {
 	g := &Gateway{
 		engine: options.Engine, settings: options.Engine.Settings(), proxies: options.Proxies,
-		auth: options.Auth, logins: options.Logins, observer: options.Observer,
+		logins: options.Logins, observer: options.Observer,
+		admission: admission.Controller{Auth: options.Auth, Observer: options.Observer},
+		cors:      cors.New(options.Engine, options.Observer.Logger),
 	}
 	g.connect(options.Previous)
 	return g
@@ -69,74 +74,82 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Method: r.Method, Host: r.Host, Path: pathAsSent(r), Query: r.URL.RawQuery, Header: r.Header,
 		Addr: g.proxies.ClientOf(x.peer, r.Header), Body: &r.Body,
 	}
-	if g.admit(x, r) {
-		g.logins.Serve(x, r, &x.ticket.Request, x)
+	if x.admit() {
+		g.logins.Handle(x, r, &x.ticket.Request, (*forwarder)(x))
+	}
+	if x.clientLeft { // it may only have stopped sending, and must not take silence for a 200
+		panic(http.ErrAbortHandler)
 	}
 }
 
 // admit reports whether a request may pass, and otherwise answers it.
-func (g *Gateway) admit(x *exchange, r *http.Request) (admitted bool) {
-	ticket := x.ticket
+func (x *exchange) admit() (admitted bool) {
+	g, ticket := x.gateway, x.ticket
+	if status, detail := x.checkHead(); status != 0 {
+		x.refuse(httpreply.Problem{Status: status, Detail: detail})
+		return false
+	}
+	if g.cors.Preflight(x.Header(), ticket) {
+		x.status = http.StatusNoContent
+		x.ResponseWriter.WriteHeader(x.status)
+		return false
+	}
+	err := g.admission.Admit(x.request.Context(), ticket, x)
+	if ticket.Decided {
+		x.isLogin = g.logins.Covers(&ticket.Request)
+	}
+	switch {
+	case err == nil:
+		return true
+	case errors.Is(err, errUnrouted):
+		return true // the login guard's own pages need no route
+	case errors.Is(err, context.Canceled):
+		x.WriteHeader(proxy.StatusClientLeft)
+	case errors.Is(err, errBodyTooLarge):
+		x.refuse(g.bodyProblem(&http.MaxBytesError{Limit: x.routing.Route.MaxBody}))
+	case !ticket.Decided && x.body.failed():
+		x.refuse(g.bodyProblem(x.body.err))
+	default:
+		g.cors.Refused(ticket)
+		x.refuse(admission.Refusal(ticket, err, x.Header()))
+	}
+	return false
+}
+
+// checkHead cleans the request's header, and returns a status if its head is unfit to route.
+func (x *exchange) checkHead() (status int, detail string) {
+	g, r := x.gateway, x.request
 	switch size, most := g.dropUnwanted(r.Header)+len(r.RequestURI), g.settings.Server.MaxHeaderSize; {
 	case int64(size) > most: // the server's own bound is a few kilobytes looser
-		return x.refuse(httpreply.Problem{Status: http.StatusRequestHeaderFieldsTooLarge, Detail: fmt.Sprintf("The request's header is larger than the %d bytes allowed.", most)})
+		return http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request's header is larger than the %d bytes allowed.", most)
 	case r.ProtoMajor > 1 && (!httpguts.ValidHeaderFieldName(r.Method) || !httpguts.ValidHostHeader(r.Host)):
 		// The HTTP/2 server checks neither, and a method with a space would name another target upstream.
-		return x.refuse(httpreply.Problem{Status: http.StatusBadRequest, Detail: "The request's method or host is malformed."})
+		return http.StatusBadRequest, "The request's method or host is malformed."
 	case r.Method == http.MethodConnect:
-		return x.refuse(httpreply.Problem{Status: http.StatusNotImplemented, Detail: "This is not a forward proxy."})
-	case !strings.HasPrefix(ticket.Path, "/") || strings.IndexByte(r.RequestURI, '#') >= 0 || strings.IndexByte(r.RequestURI, ' ') >= 0:
+		return http.StatusNotImplemented, "This is not a forward proxy."
+	case !strings.HasPrefix(x.ticket.Path, "/") || strings.IndexByte(r.RequestURI, '#') >= 0 || strings.IndexByte(r.RequestURI, ' ') >= 0:
 		// Servers disagree on where such a target ends.
-		return x.refuse(httpreply.Problem{Status: http.StatusBadRequest, Detail: "The request's target must start with / and hold no space or #."})
+		return http.StatusBadRequest, "The request's target must start with / and hold no space or #."
 	}
-	routing, err := ticket.Route()
-	if errors.Is(err, rules.ErrNoRoute) {
-		return true // the login guard's own pages need no route
-	} else if err != nil {
-		g.observer.Decided(ticket, err)
-		return x.refuse(rules.Problem(err))
-	}
+	return 0, ""
+}
+
+// Errors by which Routed ends an admission.
+var (
+	errUnrouted     = errors.New("the request has no route")
+	errBodyTooLarge = errors.New("the request's body is larger than its route allows")
+)
+
+// Routed keeps the request's route, and applies the route's bound to its body.
+func (x *exchange) Routed(_ *rules.Ticket, routing rules.Routing) error {
 	x.routing = routing
-	if most := routing.Route.MaxBody; most > 0 && r.ContentLength != 0 && !x.body.limit(most) {
-		return x.refuse(g.bodyProblem(&http.MaxBytesError{Limit: most}))
+	switch route := routing.Route; {
+	case route == nil:
+		return errUnrouted
+	case route.MaxBody > 0 && x.body != nil && !x.body.limit(route.MaxBody):
+		return errBodyTooLarge
 	}
-	return g.decide(x, r)
-}
-
-// decide authenticates a routed request and applies the limits. A failed
-// authentication still spends some of them, and their refusal comes before its own.
-func (g *Gateway) decide(x *exchange, r *http.Request) (admitted bool) {
-	ticket := x.ticket
-	var authErr error
-	if x.routing.Auth != 0 {
-		var caller auth.Identity
-		caller, authErr = g.auth.Authenticate(r.Context(), r.Header, x.routing.Auth)
-		ticket.User, ticket.Tier, ticket.AuthFailed = caller.User, caller.Tier, authErr != nil
-	}
-	err := ticket.Decide(r.Context())
-	if errors.Is(err, context.Canceled) {
-		x.WriteHeader(proxy.StatusClientLeft)
-		return false
-	}
-	g.observer.Decided(ticket, err)
-	x.decided, x.isLogin = err == nil, g.logins.Covers(&ticket.Request)
-	switch {
-	case err != nil && x.body.failed():
-		return x.refuse(g.bodyProblem(x.body.err))
-	case err != nil:
-		return x.refuse(rules.Problem(err))
-	case !ticket.Admitted:
-		return x.refuse(ticket.Refusal())
-	case authErr != nil:
-		auth.Refuse(x, r, authErr)
-		return false
-	}
-	return true
-}
-
-func (x *exchange) refuse(problem httpreply.Problem) (admitted bool) {
-	problem.Write(x, x.request)
-	return false
+	return nil
 }
 
 // pathAsSent returns the path still escaped, which r.URL does not always keep.
