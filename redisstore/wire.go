@@ -20,8 +20,11 @@ func encodeStep(op *store.Op) string {
 		return string(text) + op.Value + op.Old
 	}
 	cost, receipt := op.Cost, algo.Receipt{}
+	if op.Verb.UsesReceipt() {
+		receipt = op.Receipt
+	}
 	if op.Verb == store.Refund {
-		cost, receipt = op.Receipt.Cost, op.Receipt
+		cost = receipt.Cost
 	}
 	text = wire.AppendUint32(appendDoubles(text, cost), receipt.Life)
 	switch rule.Kind {
@@ -37,7 +40,7 @@ func encodeStep(op *store.Op) string {
 		}
 		text = appendDoubles(appendStamp(text, 'F', window, 0), window, rule.Limit, receipt.At)
 	default:
-		text = appendDoubles(text, rule.Window, rule.Limit, rule.Cell, receipt.At)
+		text = appendDoubles(text, rule.Window, rule.Limit, rule.Cell, receipt.At, receipt.Cost)
 	}
 	return string(text)
 }
@@ -109,8 +112,8 @@ func settleLimit(op *store.Op, got result, outcome store.Outcome) {
 	}
 	if op.Verb.Spends() {
 		op.Receipt = algo.Receipt{}
-		if outcome.Admitted && op.Cost > 0 && (op.Allowed || op.Verb == store.Charge) {
-			op.Receipt = rule.Receipt(after, op.Cost, got.short())
+		if outcome.Admitted && op.Cost > 0 && (op.Allowed || !op.Verb.Asks()) {
+			op.Receipt = rule.Receipt(after, outcome.Now, op.Cost, got.short())
 		}
 	}
 }

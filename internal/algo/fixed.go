@@ -2,15 +2,23 @@ package algo
 
 import "time"
 
-// The fixed window keeps one counter per window, aligned to the Unix epoch, and
-// admits while the count stays at most Limit.
+// The fixed window keeps one counter per window, aligned to the Unix epoch on the
+// clocks of its time zone, and admits while the count stays at most Limit.
 
 // WindowEnd returns the end of the fixed window that holds now.
 func (r *Rule) WindowEnd(now int64) int64 {
-	if r.Monthly {
-		return monthEnd(now)
+	if r.Zone == nil {
+		return r.wallEnd(now)
 	}
-	return now - now%r.Window + r.Window
+	return r.Zone.reaches(r.wallEnd(r.Zone.wall(now)), now)
+}
+
+// wallEnd is WindowEnd for readings of a wall clock.
+func (r *Rule) wallEnd(wall int64) int64 {
+	if r.Monthly {
+		return monthEnd(wall)
+	}
+	return wall - wall%r.Window + r.Window
 }
 
 func monthEnd(now int64) int64 {
@@ -20,7 +28,7 @@ func monthEnd(now int64) int64 {
 
 // FixedAdopt moves a live count that was kept under the rule old into r's window.
 func (r *Rule) FixedAdopt(s State, old *Rule, now int64) State {
-	if old.Window != r.Window || old.Monthly != r.Monthly {
+	if old.Window != r.Window || old.Monthly != r.Monthly || old.Zone != r.Zone {
 		s.Until = r.WindowEnd(now)
 	}
 	return s

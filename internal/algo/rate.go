@@ -19,7 +19,7 @@ const (
 type Rate struct {
 	Count   int64
 	Window  time.Duration
-	Monthly bool // the window is the calendar month in UTC
+	Monthly bool // the window is the calendar month
 }
 
 // PerMonth returns the rate of count per calendar month.

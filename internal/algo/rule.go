@@ -50,7 +50,8 @@ func ParseKind(name string) (Kind, error) {
 // Rule is a validated algorithm with its numbers. Rules are comparable.
 type Rule struct {
 	Kind     Kind
-	Monthly  bool  // windows are calendar months in UTC
+	Monthly  bool  // windows are calendar months
+	Zone     *Zone // where a fixed window's days begin; nil for UTC
 	Limit    int64 // units per window
 	Window   int64 // microseconds; 30 days where Monthly
 	Capacity int64 // the most that can be spent at once: the burst, or else Limit
@@ -105,6 +106,18 @@ func NewRule(kind Kind, rate Rate, burst int64) (Rule, error) {
 	case Fixed, Record:
 	}
 	return r, nil
+}
+
+// leaseCells bounds a log of leases, so that a release costs little however many are held.
+const leaseCells = 16
+
+// NewLeaseRule returns the rule of a number of places in flight. A place is a hit in a
+// sliding log, which a refund releases. Unless it is renewed, it is freed after ttl, or
+// at most a sixteenth later.
+func NewLeaseRule(places int64, ttl time.Duration) (Rule, error) {
+	r, err := NewRule(Sliding, Rate{Count: places, Window: ttl}, 0)
+	r.Cell = r.Window / leaseCells
+	return r, err
 }
 
 // ParseRule is NewRule for an algorithm and a rate as people type them.

@@ -18,19 +18,21 @@ type Receipt struct {
 	At int64
 	// Slack is a bucket's State.Used after the charge.
 	Slack int64
+	// Made is the time of a bucket's charge. Without it, a refund can be smaller.
+	Made int64
 	// Life is a nonzero stamp that the key's state keeps until it is next empty.
 	// A store ignores a receipt of another life, so a reset voids it.
 	Life uint32
 }
 
 // Receipt describes a charge of cost that left the state at after.
-func (r *Rule) Receipt(after State, cost int64, life uint32) Receipt {
+func (r *Rule) Receipt(after State, now, cost int64, life uint32) Receipt {
 	receipt := Receipt{Cost: cost, At: after.Until, Life: life}
 	switch r.Kind {
 	case Sliding:
 		receipt.At -= r.Window
 	case Bucket:
-		receipt.Slack = after.Used
+		receipt.Slack, receipt.Made = after.Used, now
 	case Fixed, Record:
 	}
 	return receipt

@@ -27,7 +27,7 @@ func Apply(ctx context.Context, ops []Op) (Outcome, error) {
 	repeats := false
 	for i := range ops {
 		if err := ops[i].validate(); err != nil {
-			return Outcome{}, &LimitError{ops[i].Limit.Name, err}
+			return Outcome{}, &LimitError{Name: ops[i].Limit.Name, Err: err}
 		}
 		repeats = repeats || twinOf(&ops[i], ops[:i]) != nil
 	}
@@ -46,18 +46,20 @@ func (op *Op) validate() error {
 		return fmt.Errorf("%w: %d is not from 0 to %d", ErrCost, op.Cost, algo.MaxCount)
 	case op.Cost > rule.Capacity && op.Verb.Asks() && op.Verb != Try:
 		return fmt.Errorf("%w: %d is more than the %d allowed at once", ErrCost, op.Cost, rule.Capacity)
-	case op.Verb == Refund && !plausible(op.Receipt):
+	case op.Verb == Renew && rule.Kind != algo.Sliding:
+		return errors.New("only a sliding limit's charges can be renewed")
+	case op.Verb.UsesReceipt() && !plausible(op.Receipt):
 		return errors.New("the receipt is damaged")
 	case len(op.Value) > MaxValueLen:
 		return fmt.Errorf("a record of %d bytes: the most is %d", len(op.Value), MaxValueLen)
 	case op.Value != "" && (op.TTL < time.Microsecond || op.TTL > algo.MaxWindow):
-		return fmt.Errorf("a record's life of %s: use from a microsecond to ten years", op.TTL)
+		return fmt.Errorf("a record's TTL of %s: use from a microsecond to ten years", op.TTL)
 	}
 	return nil
 }
 
 func plausible(r algo.Receipt) bool {
-	return min(r.Cost, r.At, r.Slack) >= 0 && max(r.Cost, r.Slack) <= algo.MaxCount && r.At <= algo.MaxTime
+	return min(r.Cost, r.At, r.Slack, r.Made) >= 0 && max(r.Cost, r.Slack) <= algo.MaxCount && max(r.At, r.Made) <= algo.MaxTime
 }
 
 func twinOf(op *Op, among []Op) *Op {
@@ -78,8 +80,8 @@ func applyFolded(ctx context.Context, ops []Op) (Outcome, error) {
 		case first == nil:
 			folded = append(folded, op)
 		case op.Verb == Refund && op.Receipt.Cost == 0: // the repeat in an earlier batch
-		case op.Verb != first.Verb || op.Verb == Refund || op.Verb > Get || op.Limit.Rule != first.Limit.Rule:
-			return Outcome{}, &LimitError{op.Limit.Name, errors.New("one decision uses a key in two ways")}
+		case op.Verb != first.Verb || op.Verb.UsesReceipt() || op.Verb > Get || op.Limit.Rule != first.Limit.Rule:
+			return Outcome{}, &LimitError{Name: op.Limit.Name, Err: errors.New("one decision uses a key in two ways")}
 		default:
 			first.Cost += op.Cost
 		}

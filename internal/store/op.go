@@ -20,6 +20,7 @@ const (
 	Refund             // gives back the charge that Receipt names
 	Credit             // takes Cost off the latest usage, stopping at zero
 	Reset              // forgets the key
+	Renew              // sliding only: a Refund and then a Charge, which extends a lease
 
 	Get  // reads a record
 	Put  // writes Value for TTL; an empty Value deletes
@@ -30,7 +31,10 @@ const (
 func (v Verb) Gates() bool { return v == Take || v == Need || v == Swap }
 
 // Spends reports whether a step can add to a key's usage.
-func (v Verb) Spends() bool { return v == Take || v == Try || v == Charge }
+func (v Verb) Spends() bool { return v == Take || v == Try || v == Charge || v == Renew }
+
+// UsesReceipt reports whether a step reads its Receipt.
+func (v Verb) UsesReceipt() bool { return v == Refund || v == Renew }
 
 // Asks reports whether a step asks if its cost fits, and so can be told to wait.
 func (v Verb) Asks() bool { return v <= Peek }
@@ -52,7 +56,7 @@ type Op struct {
 	Final bool  // no refund will follow, so the store may leave Receipt out
 	Cost  int64 // from 0 to algo.MaxCount; 0 fits unless the key is in debt
 
-	// Receipt is read by Refund. Take, Try and Charge set it, to the zero Receipt
+	// Receipt is read by Refund and Renew. The verbs that spend set it, to the zero Receipt
 	// if they spent nothing; so a Take becomes its own refund by a change of Verb.
 	Receipt algo.Receipt
 
@@ -62,10 +66,23 @@ type Op struct {
 	Result
 }
 
+// Amend turns a step that spent into the one step that corrects it to its true cost, and
+// reports whether there is anything to correct. A smaller cost refunds the difference, and
+// the rest stays counted from when it was spent. A larger one charges the difference now.
+func (op *Op) Amend(cost int64) bool {
+	difference := cost - op.Receipt.Cost
+	if difference > 0 {
+		op.Verb, op.Cost = Charge, difference
+	} else {
+		op.Verb, op.Cost, op.Receipt.Cost = Refund, 0, -difference
+	}
+	return difference != 0
+}
+
 // Result is what a step found and left.
 type Result struct {
-	// Allowed says whether the cost fitted, or a Swap found Old. For Refund, Credit,
-	// Reset, Get and Put it is true.
+	// Allowed says whether the cost fitted, a Swap found Old, or a Renew found its lease
+	// still held. For Refund, Credit, Reset, Get and Put it is true.
 	Allowed bool
 	// Remaining is the largest cost that fits after the batch.
 	Remaining int64

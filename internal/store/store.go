@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -14,10 +15,12 @@ import (
 
 // Store keeps the state of limits, and owns the clock. It is safe for concurrent use.
 type Store interface {
-	// Bind readies a limit without waiting for any network. State belongs to the
-	// name and the algorithm: limits that share both share their keys' usage,
-	// whatever their numbers. A key follows the numbers of the last step on it
-	// other than a Peek, even where that step's batch was refused.
+	// Bind readies a limit without waiting for any network, and changes nothing for the
+	// limits in use: a spec's settings take effect at the first step on its limit.
+	//
+	// State belongs to the name and the algorithm. Limits that share both and have one
+	// window share each key's usage. A limit with another window starts from what the key
+	// has used, and then keeps a count of its own, so that neither switches the other off.
 	Bind(spec Spec) (*Limit, error)
 
 	// Run does the work of Apply, and only Apply calls it: ops is not empty, each
@@ -38,6 +41,8 @@ var (
 type LimitError struct {
 	Name string
 	Err  error
+	// Wait is, for ErrFull, the time until the key would find room, with no other traffic.
+	Wait time.Duration
 }
 
 func (e *LimitError) Error() string { return fmt.Sprintf("limit %q: %v", e.Name, e.Err) }
@@ -55,11 +60,13 @@ const (
 type Spec struct {
 	Name string
 	Rule algo.Rule
-	// MaxBytes caps the state held in this process. 0 means DefaultMaxBytes.
+	// MaxBytes caps the state held in this process. 0 keeps the cap that the name
+	// has, which at first is DefaultMaxBytes.
 	MaxBytes int64
 	// KeepAll refuses new keys at the cap instead of forgetting partly used ones.
+	// MayEvict undoes that, and with neither the name keeps the setting that it has.
 	// Records are always kept.
-	KeepAll bool
+	KeepAll, MayEvict bool
 	// NeverLift keeps the limit in force, per instance, in an outage that would
 	// otherwise allow everything.
 	NeverLift bool
@@ -74,7 +81,7 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("limit name %q: use 1 to %d printable characters, such as \"login\"", s.Name, MaxNameLength)
 	}
 	if s.MaxBytes != 0 && s.MaxBytes < MinMaxBytes {
-		return &LimitError{s.Name, fmt.Errorf("memory cap of %d bytes: use at least %d; the default is %d", s.MaxBytes, MinMaxBytes, DefaultMaxBytes)}
+		return &LimitError{Name: s.Name, Err: fmt.Errorf("memory cap of %d bytes: use at least %d; the default is %d", s.MaxBytes, MinMaxBytes, DefaultMaxBytes)}
 	}
 	return nil
 }
@@ -93,6 +100,18 @@ type Limit struct {
 	Spec
 	Store  Store
 	Handle any // the store's own
+}
+
+// WithRule returns the limit with other numbers, which share its counts. It is cheap enough
+// to call for each decision, and the store keeps nothing for it beyond the keys that it counts.
+// A rule of another algorithm has counts of its own.
+func (l *Limit) WithRule(rule algo.Rule) (*Limit, error) {
+	if rule == l.Rule {
+		return l, nil
+	}
+	other := *l
+	other.Rule = rule
+	return l.Store.Bind(other.Spec)
 }
 
 // Outcome is what became of a batch.

@@ -11,7 +11,8 @@
 
 local MAX_USED, MAX_TIME = 2 ^ 40 - 1, 2 ^ 52 - 1
 local SLIDING, FIXED, BUCKET = 0, 1, 2
-local TAKE, NEED, TRY, PEEK, CHARGE, REFUND, CREDIT, RESET, GET, SWAP = 0, 1, 2, 3, 4, 5, 6, 7, 8, 10
+local TAKE, NEED, TRY, PEEK, CHARGE, REFUND, CREDIT, RESET, RENEW = 0, 1, 2, 3, 4, 5, 6, 7, 8
+local GET, SWAP = 9, 11
 
 --- A step is a list that starts with these. Its RUN works on the key at a place in KEYS.
 --- Without `admitted`, that only returns whether the step is allowed. With it, the step

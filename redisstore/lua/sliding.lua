@@ -14,7 +14,7 @@ local MAX_HITS, READ_SIZE, READ_FROM, BLOCK = 1024, 107, '-107', 8
 ---@param text string
 ---@return Step
 local function sliding(text)
-  local verb, cost, receiptLife, window, limit, cell, receiptAt = unpackBytes('<xBdIdddd', text)
+  local verb, cost, receiptLife, window, limit, cell, receiptAt, receiptCost = unpackBytes('<xBdIddddd', text)
 
   -- The log at hand. Its live entries are from first up to count, and tail is its end.
   local k, tail, life, first, count, oldest, base, newest, beforeNewest, sum, covered
@@ -153,7 +153,7 @@ local function sliding(text)
   end
 
   --- Returns whether the log held the charge.
-  local refund = verb == REFUND and function()
+  local refund = (verb == REFUND or verb == RENEW) and function()
     local place = oldest >= receiptAt and first or find(receiptAt, 0)
     if place == count or receiptAt <= now - window then
       return false
@@ -163,7 +163,7 @@ local function sliding(text)
       return false
     end
     local has = ((place + 1 < count and select(2, entry(place + 1)) or sum) - before) % SUM_WRAP
-    local taken, entries = math.min(cost, has), {}
+    local taken, entries = math.min(receiptCost, has), {}
     if taken < has then
       entries[1] = pack(ENTRY, at, before)
     end
@@ -194,13 +194,17 @@ local function sliding(text)
     end
 
     admitted = admitted and (allowed or verb > NEED)
-    if admitted and (verb == TAKE or verb == TRY and allowed or verb == CHARGE) and cost > 0 then
+    if admitted and verb == RENEW then
+      allowed = count > 0 and receiptLife == life and refund()
+      total = (sum - base) % SUM_WRAP
+    end
+    if admitted and (verb == TAKE or verb == TRY and allowed or verb == CHARGE or verb == RENEW) and cost > 0 then
       add(total)
     elseif admitted and verb == RESET then
       saveUpTo(-1)
     elseif admitted and credit then
       credit(total)
-    elseif not (admitted and refund and receiptLife == life and refund()) and adopts and verb ~= PEEK then
+    elseif not (admitted and verb == REFUND and receiptLife == life and refund()) and adopts and verb ~= PEEK then
       saveUpTo(count - 1)
     end
 

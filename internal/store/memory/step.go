@@ -90,7 +90,7 @@ func (s *step) storedLog(was *algo.Rule) algo.Log {
 
 // spends reports whether the step adds to its key's usage, if its batch is admitted.
 func (s *step) spends() bool {
-	return s.op.Cost > 0 && s.op.Verb.Spends() && (s.allowed || s.op.Verb == store.Charge)
+	return s.op.Cost > 0 && s.op.Verb.Spends() && (s.allowed || !s.op.Verb.Asks())
 }
 
 func (s *step) writesRecord() bool { return s.op.Verb == store.Put || s.op.Verb == store.Swap }
@@ -128,6 +128,13 @@ func (s *step) canDoWithoutRoom() bool {
 // entry. It reports whether it changed the key.
 func (s *step) finish(admitted bool) (changed bool) {
 	op := s.op
+	if op.Verb == store.Renew && admitted {
+		before := s.log.Total
+		if op.Receipt.Life == s.life {
+			s.giveBack()
+		}
+		s.allowed, changed = s.log.Total < before, true
+	}
 	if op.Verb.Spends() {
 		op.Receipt = algo.Receipt{}
 	}
@@ -175,7 +182,7 @@ func (s *step) spend() {
 	if s.life == 0 {
 		s.life = s.block.newLife()
 	}
-	s.op.Receipt = s.rule.Receipt(s.state, cost, s.life)
+	s.op.Receipt = s.rule.Receipt(s.state, s.now, cost, s.life)
 }
 
 // giveBack does a Reset, a Credit, or a Refund whose receipt is of the key's present life.
