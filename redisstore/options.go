@@ -3,11 +3,13 @@ package redisstore
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
 )
 
@@ -55,6 +57,9 @@ type settings struct {
 	logger  *slog.Logger
 	tls     *tls.Config
 	clock   memory.Clock // nil except in tests
+
+	fallback    store.Store
+	observeCall func(time.Duration)
 }
 
 // WithPrefix starts every key with prefix instead of the URL's or "weir:". Stores
@@ -67,6 +72,18 @@ func WithTimeout(timeout time.Duration) Option { return func(s *settings) { s.ti
 
 // WithOutage sets the outage policy. The default is Local.
 func WithOutage(outage Outage) Option { return func(s *settings) { s.outage = outage } }
+
+// WithFallback keeps what is counted during outages in a memory store of the caller's, which
+// nothing else may use. A store that is opened later on the same one grants no fresh allowance.
+func WithFallback(memoryStore store.Store) Option {
+	return func(s *settings) { s.fallback = memoryStore }
+}
+
+// WithLatencyObserver has observe called with the round trip of each call that Redis answers.
+// One call can hold many decisions. The function must be quick and safe for concurrent use.
+func WithLatencyObserver(observe func(time.Duration)) Option {
+	return func(s *settings) { s.observeCall = observe }
+}
 
 // WithLogger sends the news of outages to logger instead of slog.Default.
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
@@ -86,7 +103,12 @@ func newSettings(options []Option) (settings, error) {
 		option(&s)
 	}
 	s.logger = cmp.Or(s.logger, slog.Default())
-	switch {
+	if s.fallback == nil {
+		s.fallback = memory.New(memory.Options{Clock: s.clock, Logger: s.logger})
+	}
+	switch _, inMemory := s.fallback.(*memory.Store); {
+	case !inMemory:
+		return s, errors.New("the fallback must be a memory store: use weir.NewMemoryStore")
 	case strings.ContainsAny(s.prefix, "{}"):
 		return s, fmt.Errorf("key prefix %q: braces would choose a cluster's slots; use a prefix such as \"weir:\"", s.prefix)
 	case s.timeout < time.Millisecond || s.timeout > time.Hour:

@@ -35,7 +35,7 @@ type Store struct {
 
 	senders senderPool
 
-	local *memory.Store
+	local store.Store
 	veto  store.Op // a gate of local that never passes
 
 	running       context.Context
@@ -97,7 +97,7 @@ func newStore(ctx context.Context, addresses []string, options []Option) (*Store
 		return nil, err
 	}
 	s := &Store{settings: chosen, address: strings.Join(addresses, ","), since: time.Now()}
-	s.local = memory.New(memory.Options{Clock: s.clock, Logger: s.logger})
+	s.local = s.fallback
 	// A batch may span memory stores, and in one of its own the name clashes with nobody's.
 	vetoes, err := memory.New(memory.Options{}).Bind(store.Spec{Name: "veto", Rule: algo.RecordRule})
 	if err != nil {

@@ -24,54 +24,63 @@ type storage struct {
 	store      store.Store
 	secret     []byte // nil on Redis, unless the settings have one
 	adminToken string
-	opened     []io.Closer
+
+	folder *statedir.Folder  // nil if Redis holds the counts and there is no folder
+	redis  *redisstore.Store // nil with the memory store
+	opened []io.Closer
 }
 
-// openStorage leaves the disk alone if Redis holds the counts and no admin token has to be made.
-func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr string, observer *telemetry.Observer) (s *storage, err error) {
-	s = &storage{}
+// openStorage opens the state folder, and then Redis if the settings name one.
+func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr string, observer *telemetry.Observer) (*storage, error) {
+	s := &storage{}
+	shared := settings.Store.URL != ""
+	needsFolder := !shared || settings.Admin.Listen != "" && settings.Admin.Token == ""
+	// Under deny, an outage counts nothing that a folder could keep.
+	if needsFolder || settings.Store.Outage != redisstore.Deny.String() {
+		switch err := s.openFolder(settings, dir, adminAddr, observer); {
+		case err != nil && (needsFolder || dir != ""):
+			return s, err
+		case err != nil: // a container with a read-only root, say
+			observer.Logger.Warn("there is no state folder, so each restart while Redis is out grants a fresh allowance", "error", err)
+		}
+	}
 	if settings.Secret != "" {
 		s.secret = []byte(settings.Secret)
+	} else if !shared {
+		s.secret = s.folder.Secret()
 	}
-	shared := settings.Store.URL != ""
-	if shared {
-		if err := s.openRedis(ctx, settings.Store, observer); err != nil {
-			return s, err
-		}
-	}
-	if shared && (settings.Admin.Listen == "" || settings.Admin.Token != "") {
-		return s, nil
-	}
-	if dir == "" {
-		if dir, err = s.defaultDir(settings.MainAddress()); err != nil {
-			return s, err
-		}
-	}
-	folder, err := statedir.Open(dir, observer.Logger)
-	if errors.As(err, new(*fs.PathError)) {
-		return s, fmt.Errorf("%w: give --state-dir a folder that this user can write to", err)
-	} else if err != nil {
+	if !shared {
+		s.store = s.folder.Store()
+	} else if err := s.openRedis(ctx, settings.Store, observer); err != nil {
 		return s, err
 	}
-	s.adminToken, s.opened = folder.AdminToken(), append(s.opened, folder)
-	if adminAddr != "" {
-		announcement, err := admin.Announce(dir, adminAddr, settings.Admin.TLS != nil)
-		if err != nil {
-			return s, err
+	observer.WatchStore(s.health)
+	return s, nil
+}
+
+func (s *storage) openFolder(settings *config.Settings, dir, adminAddr string, observer *telemetry.Observer) (err error) {
+	if dir == "" {
+		if dir, err = s.defaultDir(settings.MainAddress()); err != nil {
+			return err
 		}
+	}
+	s.folder, err = statedir.Open(dir, observer.Logger)
+	if errors.As(err, new(*fs.PathError)) {
+		return fmt.Errorf("%w: give --state-dir a folder that this user can write to", err)
+	} else if err != nil {
+		return err
+	}
+	s.adminToken, s.opened = s.folder.AdminToken(), append(s.opened, s.folder)
+	observer.MeasureSaves()
+	observer.Logger.Info("using the state folder", "dir", dir)
+	if adminAddr == "" {
+		return nil
+	}
+	announcement, err := admin.Announce(dir, adminAddr, settings.Admin.TLS != nil)
+	if err == nil {
 		s.opened = append(s.opened, announcement)
 	}
-	observer.Logger.Info("using the state folder", "dir", dir)
-	if !shared {
-		s.store = folder.Store()
-		observer.WatchStore(func() telemetry.StoreHealth {
-			return telemetry.StoreHealth{Kind: "memory", Up: true, Tables: folder.Store().Stats()}
-		})
-		if settings.Secret == "" {
-			s.secret = folder.Secret()
-		}
-	}
-	return s, nil
+	return err
 }
 
 // defaultDir names the folder after the address. Port 0 is another address at each
@@ -95,26 +104,41 @@ func (s *storage) openRedis(ctx context.Context, settings config.Store, observer
 	if err != nil {
 		return err
 	}
-	options := []redisstore.Option{redisstore.WithOutage(outage), redisstore.WithTimeout(settings.Timeout), redisstore.WithLogger(observer.Logger)}
+	options := []redisstore.Option{
+		redisstore.WithOutage(outage), redisstore.WithTimeout(settings.Timeout),
+		redisstore.WithLogger(observer.Logger), redisstore.WithLatencyObserver(observer.MeasureRedis()),
+	}
 	if settings.Prefix != "" {
 		options = append(options, redisstore.WithPrefix(settings.Prefix))
 	}
-	redis, err := redisstore.Open(ctx, settings.URL, options...)
-	if err != nil {
+	if s.folder != nil {
+		options = append(options, redisstore.WithFallback(s.folder.OutageStore()))
+	}
+	if s.redis, err = redisstore.Open(ctx, settings.URL, options...); err != nil {
 		return err
 	}
-	s.store, s.opened = redis, append(s.opened, redis)
-	observer.WatchStore(func() telemetry.StoreHealth {
-		h := redis.Health()
-		health := telemetry.StoreHealth{
-			Kind: "redis", Up: h.Up, Address: h.Address, Outage: settings.Outage, Since: h.Since, Outages: h.Outages, Degraded: h.Degraded,
+	s.store, s.opened = s.redis, append(s.opened, s.redis)
+	return nil
+}
+
+func (s *storage) health() (health telemetry.StoreHealth) {
+	if s.redis == nil {
+		health = telemetry.StoreHealth{Kind: "memory", Up: true, Tables: s.folder.Store().Stats()}
+	} else {
+		h := s.redis.Health()
+		health = telemetry.StoreHealth{
+			Kind: "redis", Up: h.Up, Address: h.Address, Outage: h.Outage.String(), Since: h.Since, Outages: h.Outages, Degraded: h.Degraded,
 		}
 		if !h.Up && h.Err != nil {
 			health.Error = h.Err.Error()
 		}
-		return health
-	})
-	return nil
+	}
+	if s.folder != nil {
+		if failure := s.folder.Failure(); failure != nil {
+			health.SaveError, health.SaveFailingSince = failure.Err.Error(), failure.Since
+		}
+	}
+	return health
 }
 
 func (s *storage) close() (err error) {

@@ -82,13 +82,16 @@ func (h *handler) page(w http.ResponseWriter, r *http.Request) {
 }
 
 // health stays 200 in a store's outage: every instance shares it, and taking them all
-// out of service would stop the site.
+// out of service would stop the site. It also does while saves fail, when a restart by a
+// supervisor would lose the counts.
 func (h *handler) health(w http.ResponseWriter, _ *http.Request) {
 	status, word := http.StatusOK, "ok\n"
-	switch {
+	switch store := h.Observer.Store(); {
 	case h.Draining != nil && h.Draining():
 		status, word = http.StatusServiceUnavailable, "stopping\n"
-	case !h.Observer.Store().Up:
+	case store.SaveError != "":
+		word = "degraded: the counts cannot be saved\n"
+	case !store.Up:
 		word = "degraded\n"
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

@@ -25,6 +25,10 @@ func (s Status) Print(w io.Writer) error {
 		fmt.Fprintf(table, "the last reload was rejected:\n%s\n", s.Policy.Error)
 	}
 	fmt.Fprintf(table, "store: %s\n", s.Store.summary())
+	if s.Store.SaveError != "" {
+		fmt.Fprintf(table, "state folder: saves are failing since %s, so a restart would forget counts: %s\n",
+			s.Store.SaveFailingSince.Format(time.RFC3339), s.Store.SaveError)
+	}
 	if s.Store.Evictions+s.Store.Full > 0 {
 		fmt.Fprintf(table, "at a memory cap: keys evicted: %s; new keys without room: %s\n", humanize.Comma(s.Store.Evictions), humanize.Comma(s.Store.Full))
 	}
@@ -63,7 +67,7 @@ func allows(rate string, inFlight int64) string {
 func (report KeyReport) Print(w io.Writer, reset bool) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if report.Degraded {
-		fmt.Fprintln(table, "The shared store is out: this concerns only the counts of one instance.")
+		fmt.Fprintln(table, "The shared store is out: these are only the counts that this instance has made in outages.")
 	}
 	if len(report.Limits) == 0 {
 		fmt.Fprintln(table, "No use was found on record for this caller.")

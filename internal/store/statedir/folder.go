@@ -3,6 +3,7 @@
 package statedir
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -15,6 +16,7 @@ import (
 	"regexp"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -31,9 +33,9 @@ type Folder struct {
 	logger *slog.Logger
 	lock   *flock.Flock
 
-	secret, adminToken string
-	store              *memory.Store
-	counts, durable    snapshot
+	secret, adminToken      string
+	counts, durable, outage snapshot
+	failure                 atomic.Pointer[SaveFailure]
 
 	stop   context.CancelFunc
 	saving sync.WaitGroup
@@ -91,10 +93,13 @@ func (f *Folder) open() error {
 		return err
 	}
 	seed := sha256.Sum256([]byte("weir memory store\x00" + f.secret))
-	f.store = memory.New(memory.Options{Logger: f.logger, Seed: binary.LittleEndian.Uint64(seed[:]), Sync: f.durable.save})
-	f.counts.place(f, "counts", false)
-	f.durable.place(f, "durable", true)
-	return errors.Join(f.counts.load(), f.durable.load())
+	options := memory.Options{Logger: f.logger, Seed: binary.LittleEndian.Uint64(seed[:])}
+	f.outage.place(f, memory.New(options), "outage", false)
+	options.Sync = f.durable.save
+	store := memory.New(options)
+	f.counts.place(f, store, "counts", false)
+	f.durable.place(f, store, "durable", true)
+	return errors.Join(f.counts.load(), f.durable.load(), f.outage.load())
 }
 
 // makePrivate leaves alone the mode of a folder that was made for other things, such as
@@ -114,7 +119,20 @@ func makePrivate(dir string) error {
 }
 
 // Store returns the memory store, with what it held at the last save.
-func (f *Folder) Store() *memory.Store { return f.store }
+func (f *Folder) Store() *memory.Store { return f.counts.store }
+
+// OutageStore returns a second store, for what is counted while Redis is out. It takes no
+// durable limits.
+func (f *Folder) OutageStore() *memory.Store { return f.outage.store }
+
+// SaveFailure says why the folder is not being saved, and since when.
+type SaveFailure struct {
+	Err   error
+	Since time.Time
+}
+
+// Failure returns nil while saves succeed.
+func (f *Folder) Failure() *SaveFailure { return f.failure.Load() }
 
 // Secret returns the folder's secret, made at its first use.
 func (f *Folder) Secret() []byte { return []byte(f.secret) }
@@ -126,26 +144,32 @@ func (f *Folder) AdminToken() string { return f.adminToken }
 func (f *Folder) Close() error {
 	f.stop()
 	f.saving.Wait()
-	return errors.Join(f.durable.close(), f.counts.close(), f.lock.Unlock())
+	return errors.Join(f.durable.close(), f.counts.close(), f.outage.close(), f.lock.Unlock())
 }
 
 func (f *Folder) saveRegularly(running context.Context) {
 	ticker := time.NewTicker(saveEvery)
 	defer ticker.Stop()
-	failing := false
 	for {
 		select {
 		case <-running.Done():
 			return
 		case <-ticker.C:
 		}
-		err := errors.Join(f.durable.save(), f.counts.save())
-		switch {
-		case err != nil && !failing:
-			f.logger.Error("the counts cannot be saved, so a restart would forget them; still trying", "error", err)
-		case err == nil && failing:
-			f.logger.Info("the counts are being saved again")
-		}
-		failing = err != nil
+		f.report(cmp.Or(f.durable.save(), f.counts.save(), f.outage.save()))
+	}
+}
+
+// report notes how a round of saves went, and logs each change between success and failure.
+func (f *Folder) report(err error) {
+	switch earlier := f.failure.Load(); {
+	case err != nil && earlier != nil:
+		f.failure.Store(&SaveFailure{err, earlier.Since})
+	case err != nil:
+		f.failure.Store(&SaveFailure{err, time.Now()})
+		f.logger.Error("the counts cannot be saved, so a restart would forget them; still trying", "error", err)
+	case earlier != nil:
+		f.failure.Store(nil)
+		f.logger.Info("the counts are being saved again")
 	}
 }

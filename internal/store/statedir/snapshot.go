@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/weir/weir/internal/store/memory"
 )
 
 // A snapshot file is a line with the format's version, what memory.Store.Save wrote,
@@ -24,6 +26,7 @@ const (
 // saving a revocation does not wait for millions of counts.
 type snapshot struct {
 	folder  *Folder
+	store   *memory.Store
 	path    string
 	durable bool
 
@@ -31,15 +34,15 @@ type snapshot struct {
 	failed, closed bool
 }
 
-func (s *snapshot) place(folder *Folder, name string, durable bool) {
-	s.folder, s.path, s.durable = folder, filepath.Join(folder.dir, name), durable
+func (s *snapshot) place(folder *Folder, store *memory.Store, name string, durable bool) {
+	s.folder, s.store, s.path, s.durable = folder, store, filepath.Join(folder.dir, name), durable
 }
 
 // save returns once every change made before the call is on disk.
 func (s *snapshot) save() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.failed && !s.folder.store.Changed(s.durable) {
+	if !s.failed && !s.store.Changed(s.durable) {
 		return nil
 	}
 	if s.closed {
@@ -49,7 +52,7 @@ func (s *snapshot) save() error {
 		sum := crc32.NewIEEE()
 		w := io.MultiWriter(file, sum)
 		_, err := fmt.Fprintf(w, headerFormat, version)
-		return errors.Join(err, s.folder.store.Save(w, s.durable), binary.Write(file, binary.BigEndian, sum.Sum32()))
+		return errors.Join(err, s.store.Save(w, s.durable), binary.Write(file, binary.BigEndian, sum.Sum32()))
 	})
 	s.failed = err != nil
 	return err
@@ -96,7 +99,7 @@ func (s *snapshot) read() error {
 	if written > version {
 		return fmt.Errorf("%s %w", filepath.Base(s.path), errNewer)
 	}
-	return s.folder.store.Load(content)
+	return s.store.Load(content)
 }
 
 // verify checks a file's closing checksum, and returns the size of what it covers.
