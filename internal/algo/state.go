@@ -23,6 +23,9 @@ type Receipt struct {
 	// Life is a nonzero stamp that the key's state keeps until it is next empty.
 	// A store ignores a receipt of another life, so a reset voids it.
 	Life uint32
+	// Origin is 0, or the instance that counted the charge by itself while Redis was out.
+	// Only redisstore sets and reads it.
+	Origin uint32
 }
 
 // Receipt describes a charge of cost that left the state at after.

@@ -64,6 +64,12 @@ func (s *Store) Save(w io.Writer, durable bool) error {
 	return nil
 }
 
+// SaveChanges writes what has changed. For now that is every live key.
+func (s *Store) SaveChanges(w io.Writer, durable bool) error { return s.Save(w, durable) }
+
+// Sweep frees the memory of shards whose keys have long expired.
+func (s *Store) Sweep() { _ = errors.Join(s.Save(io.Discard, false), s.Save(io.Discard, true)) }
+
 // copyShard reports whether a shard has live entries, and copies them. If all have
 // long expired, it frees the shard's memory.
 func (t *table) copyShard(shard uint64, c *cargo) bool {

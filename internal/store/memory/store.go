@@ -30,6 +30,8 @@ type Options struct {
 	Seed uint64
 	// Sync is called after a batch has changed a durable limit, before it returns.
 	Sync func() error
+	// Journal keeps track of removed keys, for SaveChanges.
+	Journal bool
 }
 
 // Store is a store.Store. It starts no goroutine and needs no closing.
