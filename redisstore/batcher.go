@@ -18,9 +18,6 @@ const (
 	// callOps is the most steps in a call of several batches. It bounds how long
 	// one script holds Redis up.
 	callOps = 64
-	// With steadyCalls in flight, Redis works on one while the other's callers are
-	// served. Beyond them, up to maxCalls, only a full call or an old one is sent.
-	steadyCalls, maxCalls = 2, 32
 	// maxQueued bounds the calls that wait to be sent. One more is an outage.
 	maxQueued = 1024
 	// timeoutTicks is the number of the watchdog's ticks in the timeout.
@@ -34,168 +31,186 @@ var (
 	errOverloaded = errors.New("too many decisions are waiting for Redis")
 )
 
-// batcher gathers concurrent batches into calls, and has a breaker. A store has one
-// batcher, or on a cluster one for each tag, so that a dead master stops only its keys.
+// batcher gathers concurrent batches into calls, and has a circuit breaker. A store has one,
+// or where Redis has shards one for each tag, so that a dead master stops only its keys.
 type batcher struct {
 	store *Store
 	tag   int
 
 	mu                   sync.Mutex
-	client               rueidis.Client // nil while the breaker is open
+	up                   bool // false while the breaker is open
 	queue                []*call
 	inFlight             []*call
-	open                 *call           // the last of the queue, if it takes more batches
+	window               window
+	open                 *call           // the newest call, while it takes more batches
 	known                map[string]byte // the keys of the open call
 	lastOps, lastBatches int             // the size of the last call sent
-	watchdog             *time.Timer     // nil while the batcher is idle
+	watchdog             *time.Timer     // nil while no call is in flight
 }
 
-func newBatcher(s *Store, tag int, client rueidis.Client) *batcher {
-	return &batcher{store: s, tag: tag, client: client, known: map[string]byte{}}
+// newBatcher returns a batcher whose breaker is open.
+func newBatcher(s *Store, tag int) *batcher {
+	return &batcher{store: s, tag: tag, known: map[string]byte{}}
 }
 
 // run has Redis decide a batch. It returns errOut if the outage policy must instead.
-func (l *batcher) run(ctx context.Context, b batch) (store.Outcome, error) {
-	c, at, err := l.join(b)
+func (b *batcher) run(ctx context.Context, steps batch) (store.Outcome, error) {
+	c, at, err := b.join(steps)
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	if cancelled := ctx.Done(); cancelled == nil {
-		<-c.done
-	} else {
-		select {
-		case <-c.done:
-		case <-cancelled:
-			return store.Outcome{}, ctx.Err()
-		}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		return store.Outcome{}, ctx.Err()
 	}
 	if c.err != nil {
 		return store.Outcome{}, c.err
 	}
-	return c.settle(b, at), nil
+	return c.settle(steps, at), nil
 }
 
-func (l *batcher) join(b batch) (*call, int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.client == nil {
+// join adds a batch to a call, and says where in the reply its results will be.
+func (b *batcher) join(steps batch) (*call, int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.up {
 		return nil, 0, errOut
 	}
-	if l.open == nil || b.alone || l.open.ops+len(b.ops) > callOps {
-		if len(l.queue) == maxQueued {
-			l.trip(errOverloaded)
+	if b.open == nil || steps.alone || b.open.ops+len(steps.ops) > callOps {
+		if len(b.queue) == maxQueued {
+			b.trip(errOverloaded)
 			return nil, 0, errOut
 		}
-		l.open = newCall(l.lastOps)
-		l.queue = append(l.queue, l.open)
-		clear(l.known)
+		b.open = newCall(b.lastOps)
+		b.queue = append(b.queue, b.open)
+		clear(b.known)
 	}
-	c := l.open
-	at := c.add(b, l.known)
-	if b.alone || c.ops >= callOps {
-		l.open = nil
+	c := b.open
+	at := c.add(steps, b.known)
+	if steps.alone || c.ops >= callOps {
+		b.open = nil
 	}
-	l.dispatch()
-	if l.watchdog == nil {
-		l.watchdog = time.AfterFunc(l.store.timeout/timeoutTicks, l.tick)
+	b.dispatch()
+	if b.watchdog == nil {
+		b.watchdog = time.AfterFunc(b.store.timeout/timeoutTicks, b.tick)
 	}
 	return c, at, nil
 }
 
-// dispatch sends the calls that are due.
-func (l *batcher) dispatch() {
-	for len(l.queue) > 0 && len(l.inFlight) < maxCalls {
-		c := l.queue[0]
-		if c == l.open && c.age == 0 && len(l.inFlight) >= steadyCalls {
+// dispatch sends the calls that are due. Beyond the window, only a full call or an old one is.
+func (b *batcher) dispatch() {
+	for len(b.queue) > 0 && len(b.inFlight) < maxInFlight {
+		c := b.queue[0]
+		if c == b.open && c.age == 0 && len(b.inFlight) >= b.window.size() {
 			return
 		}
-		l.queue, l.inFlight = slices.Delete(l.queue, 0, 1), append(l.inFlight, c)
-		l.store.senders.do(sendJob{l, c, l.client, l.lastBatches > 1})
+		b.queue, b.inFlight = slices.Delete(b.queue, 0, 1), append(b.inFlight, c)
+		b.store.senders.do(sendJob{b, c, b.lastBatches > 1})
 	}
 }
 
-// send sends a call. It goes by no caller's context, since the call is shared.
-func (l *batcher) send(c *call, client rueidis.Client, crowded bool) {
+// send runs a call. It goes by no caller's context, since the call is shared.
+func (b *batcher) send(c *call, crowded bool) {
 	if crowded {
 		runtime.Gosched() // lets callers that are ready to run join the call
 	}
-	l.mu.Lock()
-	if l.open == c {
-		l.open = nil
+	b.mu.Lock()
+	if b.open == c {
+		b.open = nil
 	}
-	l.lastOps, l.lastBatches = c.ops, c.batches
-	l.mu.Unlock()
-
-	answer, err := c.send(context.Background(), client, l.store.clock)
-	if refusal, ok := rueidis.IsRedisErr(err); ok && refusal.IsTryAgain() {
-		l.complete(c, reply{}, errResharding, nil)
+	b.lastOps, b.lastBatches = c.ops, c.batches
+	abandoned := c.err != nil
+	b.mu.Unlock()
+	if abandoned {
 		return
 	}
-	l.complete(c, answer, nil, err)
+
+	s, start := b.store, time.Now()
+	answer, err := c.send(context.Background(), s.currentClient(), s.clock)
+	roundTrip := time.Since(start)
+	if refusal, ok := rueidis.IsRedisErr(err); ok && refusal.IsTryAgain() {
+		err = errResharding
+	}
+	if err == nil && s.observeCall != nil {
+		s.observeCall(roundTrip)
+	}
+	if b.complete(c, answer, err, roundTrip) {
+		close(c.done)
+	}
 }
 
-// complete ends a call. A failure opens the breaker, while err only goes to the callers.
-func (l *batcher) complete(c *call, answer reply, err, failure error) {
-	l.mu.Lock()
-	switch i := slices.Index(l.inFlight, c); {
-	case i < 0: // the breaker has answered its callers
-	case failure != nil:
-		l.trip(failure)
-	default:
-		l.inFlight = slices.Delete(l.inFlight, i, i+1)
-		l.dispatch()
-		if c.reply, c.err = answer, err; err == nil {
-			l.store.calls.Add(1)
-			l.store.decisions.Add(uint64(c.batches))
-		}
-		defer close(c.done)
+// complete ends a call, and reports whether its callers still wait for it.
+func (b *batcher) complete(c *call, answer reply, err error, roundTrip time.Duration) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	i := slices.Index(b.inFlight, c)
+	switch {
+	case i < 0: // the breaker has answered them
+		return false
+	case err == nil:
+		b.window.observe(roundTrip)
+		b.store.calls.Add(1)
+		b.store.decisions.Add(uint64(c.batches))
+	case !errors.Is(err, errResharding):
+		b.trip(err)
+		return false
 	}
-	l.mu.Unlock()
+	c.reply, c.err = answer, err
+	b.inFlight = slices.Delete(b.inFlight, i, i+1)
+	b.dispatch()
+	return true
 }
 
 // tick ages the calls, from when they were queued, so the oldest is in flight. The timeout
 // is counted in ticks, each of which first waits its turn behind every runnable goroutine:
 // time in which this process was too busy to read a reply is not held against Redis.
-func (l *batcher) tick() {
+func (b *batcher) tick() {
 	runtime.Gosched()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, c := range l.inFlight {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, c := range b.inFlight {
 		if c.age++; c.age >= timeoutTicks {
-			l.trip(fmt.Errorf("no answer within %s", l.store.timeout))
+			b.trip(fmt.Errorf("no answer within %s", b.store.timeout))
 			break
 		}
 	}
-	if len(l.inFlight) == 0 {
-		l.watchdog = nil
+	if len(b.inFlight) == 0 {
+		b.watchdog = nil
 		return
 	}
-	for _, c := range l.queue {
+	for _, c := range b.queue {
 		c.age++
 	}
-	l.dispatch()
-	l.watchdog.Reset(l.store.timeout / timeoutTicks)
+	b.dispatch()
+	b.watchdog.Reset(b.store.timeout / timeoutTicks)
 }
 
 // trip opens the breaker.
-func (l *batcher) trip(cause error) {
-	l.store.fail(l, cause)
-	l.abandon()
+func (b *batcher) trip(cause error) {
+	b.store.markDown(cause, func() { b.store.reconnectLoop(b) })
+	b.abandon()
 }
 
 // abandon leaves every caller, now and later, to the outage policy.
-func (l *batcher) abandon() {
-	for _, c := range slices.Concat(l.inFlight, l.queue) {
+func (b *batcher) abandon() {
+	for _, c := range slices.Concat(b.inFlight, b.queue) {
 		c.err = errOut
 		close(c.done)
 	}
-	l.client, l.inFlight, l.queue, l.open = nil, nil, nil, nil
+	b.up, b.inFlight, b.queue, b.open, b.window = false, nil, nil, nil, window{}
 }
 
-// use closes the breaker, or with nil opens it for good.
-func (l *batcher) use(client rueidis.Client) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.abandon()
-	l.client = client
+// setUp closes the breaker, or opens it with no attempt to reconnect.
+func (b *batcher) setUp(up bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.abandon()
+	b.up = up
+}
+
+func (b *batcher) isUp() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.up
 }

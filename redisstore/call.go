@@ -22,6 +22,9 @@ type batch struct {
 	keys []key
 	// refused says that a gate elsewhere has failed, so that the steps only report.
 	refused bool
+	// guardsRefund says that its swap is what lets a refund happen only once, so that no
+	// outage policy may decide it.
+	guardsRefund bool
 	// alone keeps other batches out of its script call.
 	alone bool
 	// oldEnds, unless nil, gets for each record in Redis when the one found would have ended.
@@ -94,8 +97,11 @@ func (c *call) add(b batch, known map[string]byte) int {
 
 // step returns the place of an op's step, adding it unless an earlier op had the same.
 func (c *call) step(op *store.Op) byte {
+	if hasLocalReceipt(op) { // Redis has nothing to give back
+		op = &store.Op{Limit: op.Limit, Verb: op.Verb, Cost: op.Cost}
+	}
 	id := stepID{op.Limit, op.Verb, op.Cost}
-	if op.Verb != store.Refund && op.Verb <= store.Get {
+	if !op.Verb.UsesReceipt() && op.Verb <= store.Get {
 		if i := slices.Index(c.stepIDs, id); i >= 0 {
 			return byte(i)
 		}

@@ -66,23 +66,34 @@ func dial(ctx context.Context, option rueidis.ClientOption) (rueidis.Client, err
 	}
 }
 
-// probe runs the script with nothing to decide, on the node that serves a tag.
-func (s *Store) probe(ctx context.Context, client rueidis.Client, tag int, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	c := newCall(1)
-	c.plainKeys = append(c.plainKeys, s.probeKey(tag))
-	if client.Mode() != rueidis.ClientModeCluster { // calls will mix slots, so the probe does
-		c.plainKeys = append(c.plainKeys, s.probeKey(tag+1))
-	}
+// probe runs the script with nothing to decide, on the node that serves some keys.
+func probe(ctx context.Context, client rueidis.Client, keys ...string) error {
+	c := newCall(len(keys))
+	c.plainKeys = append(c.plainKeys, keys...)
 	_, err := c.send(ctx, client, nil)
 	return err
 }
 
+// probeKeys returns a key for every tag, which a Redis with shards refuses in one script.
+func (s *Store) probeKeys() []string {
+	keys := make([]string, len(tags))
+	for tag := range keys {
+		keys[tag] = s.probeKey(tag)
+	}
+	return keys
+}
+
+// isCrossSlot reports whether Redis refused a script because its keys are in several slots.
+// Proxies word that in their own ways.
+func isCrossSlot(err error) bool {
+	_, refused := rueidis.IsRedisErr(err)
+	return refused && (strings.Contains(err.Error(), "CROSSSLOT") || strings.Contains(err.Error(), "same slot"))
+}
+
 // warnOfEviction names each node that may drop keys, and with them their usage. A
 // user who may not run INFO gets no warning.
-func (s *Store) warnOfEviction(ctx context.Context, client rueidis.Client) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+func (s *Store) warnOfEviction(client rueidis.Client) {
+	ctx, cancel := context.WithTimeout(s.running, connectTimeout)
 	defer cancel()
 	for addr, node := range client.Nodes() {
 		info, _ := node.Do(ctx, node.B().Info().Section("memory").Build()).ToString()
@@ -127,10 +138,10 @@ func misconfiguration(err error) error {
 		return nil
 	case starts("WRONGPASS") || starts("NOAUTH"):
 		advice = "check the user and password, as in redis://user:password@host:6379; sentinels take sentinel_password"
-	case starts("NOPERM") || strings.Contains(text, "can't run this command"):
+	case starts("NOPERM") || strings.Contains(text, "can't run this command") || strings.Contains(text, "ACL failure in script"):
 		advice = "the user needs the prefix's keys, and +eval +evalsha +@connection +time +mget +set +del +getrange +setrange +expireat;" +
 			" also +role with sentinels, and +cluster|slots +cluster|shards on a cluster"
-	case starts("CROSSSLOT") || starts("MOVED"):
+	case starts("MOVED"):
 		advice = "this is a node of a cluster, whose map the client must be able to read: the user needs +cluster|slots +cluster|shards"
 	case strings.Contains(text, "cluster support disabled"):
 		advice = "addr is only for a cluster's nodes, or for sentinels with master_set"

@@ -140,11 +140,43 @@ func TestCallersOwnClient(t *testing.T) {
 
 func TestEvictionPolicyIsNamed(t *testing.T) {
 	t.Parallel()
-	for policy, named := range map[string]bool{"noeviction": false, "volatile-lru": true} {
-		log := &journal{}
-		awaitUp(t, open(t.Context(), t, redistest.Start(t, "--maxmemory-policy", policy).URL(), log.option(), patient))
-		if strings.Contains(log.String(), "maxmemory-policy="+policy) != named {
-			t.Errorf("under %s the log is %q", policy, log)
-		}
+	safe, evicting := &journal{}, &journal{}
+	awaitUp(t, open(t.Context(), t, redistest.Start(t).URL(), safe.option(), patient))
+	open(t.Context(), t, redistest.Start(t, "--maxmemory-policy", "volatile-lru").URL(), evicting.option(), patient)
+	testenv.Eventually(t, "the warning", func() bool { return strings.Contains(evicting.String(), "maxmemory-policy=volatile-lru") })
+	if safe.String() != "" {
+		t.Errorf("under noeviction the log is %q", safe)
 	}
+}
+
+func TestAMissingPermissionGetsAdviceOnTheACL(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(testing.TB, ...string) *redistest.Node{"Redis": redistest.Start, "Valkey": redistest.StartValkey} {
+		t.Run(name, func(t *testing.T) {
+			node := start(t)
+			for _, command := range []string{"evalsha", "time", "mget", "set"} {
+				node.Do("ACL", "SETUSER", "no-"+command, "on", ">s3cret", "~*", "+@all", "-"+command)
+				requireFails(t, "redis://no-"+command+":s3cret@"+node.Addr, "the user needs the prefix's keys")
+			}
+		})
+	}
+}
+
+func TestOneEndpointThatHidesItsShards(t *testing.T) {
+	t.Parallel()
+	node := redistest.StartShardedEndpoint(t)
+	requireWorks(t, node.URL())
+	refusalGivesBack(storetest.NewWorld(t, at(node.URL())))
+
+	// Every tag's breaker closes again when the endpoint's name leads to another server.
+	proxy, promoted := node.StartProxy(), redistest.Start(t)
+	l := startLoad(t, open(t.Context(), t, proxy.URL(), patient))
+	if health := l.store.Health(); health.Outages != 0 {
+		t.Fatalf("%+v", health)
+	}
+	proxy.PointAt(promoted)
+	node.Do("CONFIG", "SET", "min-replicas-to-write", "1")
+	testenv.Eventually(t, "keys on the other server", func() bool { return len(promoted.Keys()) > loadKeys })
+	l.awaitRecovery()
+	l.finish(true)
 }

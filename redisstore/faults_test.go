@@ -19,6 +19,7 @@ func TestKillAndRestart(t *testing.T) {
 	for range 2 { // the second outage grants no second allowance
 		node.Kill()
 		l.awaitOutage()
+		testenv.Eventually(t, "the process's own allowance to be spent", func() bool { return l.tightInside.Load() >= tightLimit })
 		node.Restart()
 		l.awaitRecovery()
 	}

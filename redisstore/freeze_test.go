@@ -77,3 +77,15 @@ func TestFullQueueIsAnOutage(t *testing.T) {
 		t.Errorf("%d were degraded: %+v", degraded, s.Health())
 	}
 }
+
+func TestAFrozenRedisDoesNotHoldUpTheStart(t *testing.T) {
+	t.Parallel()
+	node := redistest.Start(t)
+	node.Freeze()
+	s := open(t.Context(), t, node.URL())
+	if health := s.Health(); health.Up || fmt.Sprint(health.Err) != "no answer within 500ms" {
+		t.Errorf("%+v", health)
+	}
+	node.Thaw()
+	awaitUp(t, s)
+}

@@ -21,6 +21,8 @@ type multiSlot struct {
 	store *Store
 	ops   []store.Op
 	keys  []key
+	// refunds says that it gives back charges, all of which Redis holds.
+	refunds bool
 
 	outcome store.Outcome
 	err     error
@@ -47,8 +49,8 @@ func stage(verb store.Verb) int {
 }
 
 // runMultiSlot works on a copy, so that it can go on to give back after its caller has left.
-func (s *Store) runMultiSlot(ctx context.Context, ops []store.Op, keys []key) (store.Outcome, error) {
-	d := &multiSlot{store: s, ops: slices.Clone(ops), keys: slices.Clone(keys), outcome: store.Outcome{Admitted: true}}
+func (s *Store) runMultiSlot(ctx context.Context, ops []store.Op, keys []key, refunds bool) (store.Outcome, error) {
+	d := &multiSlot{store: s, refunds: refunds, ops: slices.Clone(ops), keys: slices.Clone(keys), outcome: store.Outcome{Admitted: true}}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -67,8 +69,16 @@ func (s *Store) runMultiSlot(ctx context.Context, ops []store.Op, keys []key) (s
 }
 
 func (d *multiSlot) run() {
+	if d.refunds && !d.allUp() { // failing now leaves the receipt usable
+		d.outcome, d.err = store.Outcome{Degraded: true}, errDown
+		return
+	}
 	var passed []*part
 	for current := 0; current < stages && d.err == nil; current++ {
+		if d.refunds && current == stages-1 && d.outcome.Admitted {
+			// A refund that fails may have happened in part, so its swap must stay.
+			passed = slices.DeleteFunc(passed, func(p *part) bool { return p.guardsRefund })
+		}
 		var parts []*part
 		for i, op := range d.ops {
 			if stage(op.Verb) == current {
@@ -86,12 +96,23 @@ func (d *multiSlot) run() {
 	}
 }
 
+// allUp reports whether the breakers are closed for all the refunds.
+func (d *multiSlot) allUp() bool {
+	batchers := *d.store.batchers.Load()
+	for i, k := range d.keys {
+		if refundsShared(d.ops[i]) && !batchers[k.tag%len(batchers)].isUp() {
+			return false
+		}
+	}
+	return true
+}
+
 // add puts an op for a place into the part that has its slot.
 func (d *multiSlot) add(parts []*part, place int, op store.Op, refused bool) []*part {
 	k := d.keys[place]
 	i := slices.IndexFunc(parts, func(p *part) bool { return p.keys[0].tag == k.tag })
 	if i < 0 {
-		i, parts = len(parts), append(parts, &part{batch: batch{refused: refused}})
+		i, parts = len(parts), append(parts, &part{batch: batch{refused: refused, guardsRefund: d.refunds && op.Verb == store.Swap}})
 	}
 	p := parts[i]
 	p.places, p.ops, p.keys, p.oldEnds = append(p.places, place), append(p.ops, op), append(p.keys, k), append(p.oldEnds, 0)
@@ -165,6 +186,7 @@ func (d *multiSlot) rollBack(passed []*part) {
 		}
 	}
 	for _, p := range d.decide(append(refunds, swaps...)) {
+		d.store.refusals.invalidate(p.ops)
 		for i, undone := range p.ops {
 			if op := &d.ops[p.places[i]]; p.err == nil {
 				op.Remaining, op.Wait, op.ResetAfter = undone.Remaining, undone.Wait, undone.ResetAfter

@@ -58,8 +58,8 @@ type settings struct {
 	tls     *tls.Config
 	clock   memory.Clock // nil except in tests
 
-	fallback    store.Store
-	observeCall func(time.Duration)
+	fallbackStore store.Store
+	observeCall   func(time.Duration)
 }
 
 // WithPrefix starts every key with prefix instead of the URL's or "weir:". Stores
@@ -76,7 +76,7 @@ func WithOutage(outage Outage) Option { return func(s *settings) { s.outage = ou
 // WithFallback keeps what is counted during outages in a memory store of the caller's, which
 // nothing else may use. A store that is opened later on the same one grants no fresh allowance.
 func WithFallback(memoryStore store.Store) Option {
-	return func(s *settings) { s.fallback = memoryStore }
+	return func(s *settings) { s.fallbackStore = memoryStore }
 }
 
 // WithLatencyObserver has observe called with the round trip of each call that Redis answers.
@@ -97,16 +97,18 @@ func WithClock(clock interface{ Now() time.Time }) Option {
 	return func(s *settings) { s.clock = clock }
 }
 
+const defaultTimeout = 250 * time.Millisecond
+
 func newSettings(options []Option) (settings, error) {
-	s := settings{prefix: "weir:", timeout: 250 * time.Millisecond}
+	s := settings{prefix: "weir:", timeout: defaultTimeout}
 	for _, option := range options {
 		option(&s)
 	}
 	s.logger = cmp.Or(s.logger, slog.Default())
-	if s.fallback == nil {
-		s.fallback = memory.New(memory.Options{Clock: s.clock, Logger: s.logger})
+	if s.fallbackStore == nil {
+		s.fallbackStore = memory.New(memory.Options{Clock: s.clock, Logger: s.logger})
 	}
-	switch _, inMemory := s.fallback.(*memory.Store); {
+	switch _, inMemory := s.fallbackStore.(*memory.Store); {
 	case !inMemory:
 		return s, errors.New("the fallback must be a memory store: use weir.NewMemoryStore")
 	case strings.ContainsAny(s.prefix, "{}"):

@@ -11,51 +11,64 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-var errDown = fmt.Errorf("%w: Redis is out", store.ErrUnavailable)
+var (
+	errDown          = fmt.Errorf("%w: Redis is out", store.ErrUnavailable)
+	errOtherInstance = fmt.Errorf("%w: another instance made the charge while Redis was out, and only that one can refund it", store.ErrUnavailable)
+)
 
 // decide has Redis decide a batch whose keys share a batcher, or else the outage policy.
-func (s *Store) decide(ctx context.Context, l *batcher, b batch) (store.Outcome, error) {
-	outcome, err := l.run(ctx, b)
+func (s *Store) decide(ctx context.Context, via *batcher, b batch) (store.Outcome, error) {
+	var receipts []algo.Receipt // the fallback's, by op, since a renewal replaces its own
+	for i := range b.ops {
+		if hasLocalReceipt(&b.ops[i]) {
+			receipts = append(append(receipts, make([]algo.Receipt, i-len(receipts))...), b.ops[i].Receipt)
+		}
+	}
+	outcome, err := via.run(ctx, b)
 	if err == nil {
-		s.remember(ctx, b.ops, outcome.Admitted)
+		s.fallback.mirror(ctx, b.ops, outcome.Admitted)
+		if outcome.Admitted {
+			s.fallback.release(ctx, b.ops, receipts)
+		}
 	}
-	if !errors.Is(err, errOut) {
+	switch {
+	case !errors.Is(err, errOut):
 		return outcome, err
-	}
-	if s.running.Err() != nil {
+	case s.running.Err() != nil:
 		return store.Outcome{}, errClosed
+	case slices.ContainsFunc(b.ops, func(op store.Op) bool { return op.Verb != store.Get }):
+		s.degraded.Add(1)
 	}
-	s.degraded.Add(1)
-	if s.outage == Deny || !b.refused && slices.ContainsFunc(b.ops, mustLast) {
+	if s.outage == Deny || !b.refused && (b.guardsRefund || slices.ContainsFunc(b.ops, needsRedis)) {
 		return store.Outcome{Degraded: true}, errDown
 	}
-	outcome, err = s.decideHere(ctx, b)
-	outcome.Degraded = true
-	return outcome, err
+	return s.decideLocally(ctx, b)
 }
 
-// remember copies to the memory store the durable records that Redis has shown, so that
-// an outage does not undo a revocation that this process knew of.
-func (s *Store) remember(ctx context.Context, ops []store.Op, admitted bool) {
+// needsRedis reports whether an op would be reported as done, yet be undone when Redis is back.
+func needsRedis(op store.Op) bool {
+	return op.Verb == store.Reset || refundsShared(op) || op.Limit.Durable && !op.Verb.Reads() && op.Verb != store.Need
+}
+
+// refundsShared reports whether an op gives back a charge that Redis holds.
+func refundsShared(op store.Op) bool {
+	return op.Verb == store.Refund && op.Receipt.Cost > 0 && op.Receipt.Origin == 0
+}
+
+// hasLocalReceipt reports whether an op refunds or renews a charge that was made during an outage.
+func hasLocalReceipt(op *store.Op) bool { return op.Verb.UsesReceipt() && op.Receipt.Origin != 0 }
+
+// findRefunds says where the charges are that a batch gives back: in Redis, in the fallback, or both.
+func (s *Store) findRefunds(ops []store.Op) (shared, local bool, err error) {
 	for i := range ops {
-		op := &ops[i]
-		if !op.Limit.Durable || op.Limit.Rule.Kind != algo.Record {
-			continue
+		if op := &ops[i]; op.Verb == store.Refund {
+			if hasLocalReceipt(op) && op.Receipt.Origin != s.fallback.origin {
+				return false, false, errOtherInstance
+			}
+			shared, local = shared || refundsShared(*op), local || hasLocalReceipt(op)
 		}
-		value, ttl := op.Found, op.ResetAfter
-		if admitted && op.Verb != store.Get {
-			value = op.Value
-		} else if value == "" {
-			continue // this answer may be older than a write that is already copied
-		}
-		copied := store.Op{Limit: op.Limit.Handle.(*handle).local, Key: op.Key, Verb: store.Put, Value: value, TTL: ttl}
-		_, _ = store.Apply(context.WithoutCancel(ctx), []store.Op{copied}) // a full table does without the copy
 	}
-}
-
-// mustLast reports whether an op makes a change that may not be kept by one process alone.
-func mustLast(op store.Op) bool {
-	return op.Limit.Durable && !op.Verb.Reads() && op.Verb != store.Need
+	return shared, local, nil
 }
 
 // lifts reports whether an outage suspends a limit.
@@ -63,32 +76,45 @@ func (s *Store) lifts(limit *store.Limit) bool {
 	return s.outage == Allow && !limit.NeverLift && limit.Rule.Kind != algo.Record
 }
 
-// decideHere runs a batch on the memory store, less the limits that are lifted.
-func (s *Store) decideHere(ctx context.Context, b batch) (outcome store.Outcome, err error) {
+// decideLocally runs a batch on the fallback, less the limits that are lifted.
+func (s *Store) decideLocally(ctx context.Context, b batch) (outcome store.Outcome, err error) {
 	kept := make([]store.Op, 0, len(b.ops)+1)
 	for _, op := range b.ops {
-		if !s.lifts(op.Limit) {
-			op.Limit = op.Limit.Handle.(*handle).local
-			kept = append(kept, op)
+		if s.lifts(op.Limit) {
+			continue
 		}
+		if op.Receipt.Origin != s.fallback.origin {
+			op.Receipt = algo.Receipt{}
+		}
+		if op.Limit, err = localLimit(op.Limit); err != nil {
+			return store.Outcome{Degraded: true}, err
+		}
+		kept = append(kept, op)
 	}
 	if b.refused {
-		kept = append(kept, s.veto)
+		kept = append(kept, s.fallback.failingGate())
 	}
 	if len(kept) == 0 {
 		outcome = store.Outcome{Admitted: true, Now: s.localNow().UnixMicro()}
-	} else if outcome, err = s.local.Run(ctx, kept); err != nil {
-		return store.Outcome{}, err
+	} else if outcome, err = s.fallback.Run(ctx, kept); err != nil {
+		return store.Outcome{Degraded: true}, err
 	}
 	for i := range b.ops {
 		op := &b.ops[i]
 		if s.lifts(op.Limit) {
 			op.Settle(true, algo.State{Until: outcome.Now}, outcome.Now)
 			op.Receipt = algo.Receipt{}
-		} else {
-			op.Result, op.Receipt, kept = kept[0].Result, kept[0].Receipt, kept[1:]
+			continue
+		}
+		if op.Verb == store.Renew && op.Receipt.Origin != s.fallback.origin { // the lease moves here, and only its time is known
+			kept[0].Allowed = op.Receipt.At+op.Limit.Rule.Window > outcome.Now
+		}
+		op.Result, op.Receipt, kept = kept[0].Result, kept[0].Receipt, kept[1:]
+		if op.Verb.Spends() && op.Receipt.Cost > 0 {
+			op.Receipt.Origin = s.fallback.origin
 		}
 	}
+	outcome.Degraded = true
 	return outcome, nil
 }
 

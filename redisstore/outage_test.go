@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/storetest"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/redisstore"
@@ -117,4 +118,118 @@ func TestOptions(t *testing.T) {
 			t.Errorf("bad option %d was accepted", i)
 		}
 	}
+}
+
+func refundOf(op store.Op) store.Op {
+	op.Verb = store.Refund
+	return op
+}
+
+func requireUnavailable(t *testing.T, what string, ops ...store.Op) {
+	t.Helper()
+	if _, err := store.Apply(t.Context(), ops); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("%s ended with %v", what, err)
+	}
+}
+
+func requireRemaining(t *testing.T, limit *store.Limit, degraded bool, want int64) {
+	t.Helper()
+	if outcome, ops := apply(t, peek(limit, "k")); outcome.Degraded != degraded || ops[0].Remaining != want {
+		t.Errorf("%+v with %d remaining, want %d", outcome, ops[0].Remaining, want)
+	}
+}
+
+// switchable is a store on a Redis that keeps its keys through outages.
+func switchable(t *testing.T, options ...redisstore.Option) (s *redisstore.Store, setOut func(bool)) {
+	node := redistest.Start(t)
+	s = open(t.Context(), t, node.URL(), append(options, patient)...)
+	return s, func(out bool) {
+		if out {
+			node.Do("CONFIG", "SET", "min-replicas-to-write", "1")
+		} else {
+			node.Do("CONFIG", "SET", "min-replicas-to-write", "0")
+			awaitUp(t, s)
+		}
+	}
+}
+
+func TestRefundsAndResetsFailWhileRedisIsOut(t *testing.T) {
+	t.Parallel()
+	for _, outage := range []redisstore.Outage{redisstore.Local, redisstore.Allow, redisstore.Deny} {
+		s, setOut := switchable(t, redisstore.WithOutage(outage))
+		limit := bind(t, s, "a", "sliding", "5/day")
+		_, taken := apply(t, take(limit, "k"))
+		setOut(true)
+		requireUnavailable(t, "a refund", refundOf(taken[0]))
+		requireUnavailable(t, "a reset", store.Op{Limit: limit, Key: "k", Verb: store.Reset})
+		setOut(false)
+		requireRemaining(t, limit, false, 4)
+		apply(t, refundOf(taken[0]))
+		requireRemaining(t, limit, false, 5)
+	}
+}
+
+func TestChargesMadeInAnOutageAreRefundedWhereTheyAre(t *testing.T) {
+	t.Parallel()
+	s, setOut := switchable(t)
+	limit, other := bind(t, s, "a", "sliding", "5/day"), bind(t, s, "b", "sliding", "5/day")
+	apply(t, take(limit, "k"))
+	_, shared := apply(t, take(other, "k"))
+	setOut(true)
+	var local []store.Op
+	for range 4 {
+		_, taken := apply(t, take(limit, "k"))
+		local = append(local, refundOf(taken[0]))
+	}
+	apply(t, local[0])
+	requireRemaining(t, limit, true, 2)
+
+	foreign := local[1]
+	foreign.Limit = bind(t, open(t.Context(), t, nowhere(t)), "a", "sliding", "5/day")
+	requireUnavailable(t, "a refund at another instance", foreign)
+
+	setOut(false)
+	apply(t, local[1])
+	apply(t, refundOf(shared[0]), local[2])
+	requireRemaining(t, limit, false, 4)
+	requireRemaining(t, other, false, 5)
+	setOut(true)
+	requireRemaining(t, limit, true, 4)
+
+	setOut(false)
+	apply(t, store.Op{Limit: limit, Key: "k", Verb: store.Reset})
+	setOut(true)
+	requireRemaining(t, limit, true, 5)
+}
+
+func TestARenewedLeaseFollowsTheOutage(t *testing.T) {
+	t.Parallel()
+	s, setOut := switchable(t)
+	rule, _ := algo.NewLeaseRule(3, time.Hour)
+	limit, _ := s.Bind(store.Spec{Name: "places", Rule: rule, NeverLift: true})
+	_, lease := apply(t, take(limit, "k"))
+	lease[0].Verb = store.Renew
+	for _, out := range []bool{true, true, false} {
+		setOut(out)
+		if apply(t, lease...); !lease[0].Allowed {
+			t.Errorf("the lease was lost: %+v", lease[0])
+		}
+		if out {
+			requireRemaining(t, limit, true, 2)
+		}
+	}
+	apply(t, refundOf(lease[0]))
+	requireRemaining(t, limit, false, 2) // the place from before the outage runs out by itself
+	setOut(true)
+	requireRemaining(t, limit, true, 3)
+}
+
+func TestAFallbackOutlastsItsStore(t *testing.T) {
+	t.Parallel()
+	kept := redisstore.WithFallback(memory.New(memory.Options{}))
+	_, taken := apply(t, take(bind(t, open(t.Context(), t, nowhere(t), kept), "a", "sliding", "1/day"), "k"))
+	taken[0].Limit = bind(t, open(t.Context(), t, nowhere(t), kept), "a", "sliding", "1/day")
+	requireRemaining(t, taken[0].Limit, true, 0)
+	apply(t, refundOf(taken[0]))
+	requireRemaining(t, taken[0].Limit, true, 1)
 }

@@ -1,12 +1,9 @@
 package redisstore
 
-import "github.com/redis/rueidis"
-
-// sendJob is a call on its way, with the arguments of batcher.send.
+// sendJob holds the arguments of batcher.send.
 type sendJob struct {
 	batcher *batcher
 	call    *call
-	client  rueidis.Client
 	crowded bool
 }
 
@@ -18,20 +15,20 @@ type senderPool struct {
 	closed <-chan struct{}
 }
 
-func (c senderPool) do(f sendJob) {
+func (p senderPool) do(job sendJob) {
 	select {
-	case c.idle <- f:
+	case p.idle <- job:
 	default:
-		go c.work(f)
+		go p.work(job)
 	}
 }
 
-func (c senderPool) work(f sendJob) {
+func (p senderPool) work(job sendJob) {
 	for {
-		f.batcher.send(f.call, f.client, f.crowded)
+		job.batcher.send(job.call, job.crowded)
 		select {
-		case f = <-c.idle:
-		case <-c.closed:
+		case job = <-p.idle:
+		case <-p.closed:
 			return
 		}
 	}

@@ -11,7 +11,6 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -21,32 +20,29 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/store/memory"
 )
 
 // Store is a weir.Store on Redis. It is safe for concurrent use.
 type Store struct {
 	settings
 	address  string
-	option   *rueidis.ClientOption // nil with the caller's own client
+	option   *rueidis.ClientOption          // nil with the caller's own client
+	client   atomic.Pointer[rueidis.Client] // nil until Redis has answered
 	batchers atomic.Pointer[[]*batcher]
-
-	senders senderPool
-
-	local store.Store
-	veto  store.Op // a gate of local that never passes
+	senders  senderPool
+	refusals *refusalCache
+	fallback fallback
 
 	running       context.Context
 	stop          context.CancelFunc
 	background    sync.WaitGroup
+	redialing     sync.Mutex
 	checkEviction sync.Once
 
 	calls, decisions, degraded atomic.Uint64
 
 	mu           sync.Mutex // taken after a batcher's
-	client       rueidis.Client
 	batchersDown int
 	cause        error
 	since        time.Time
@@ -60,9 +56,9 @@ type Store struct {
 //	redis://a:26379?addr=b:26379&master_set=main sentinels
 //	unix:///run/redis.sock
 //
-// A bad URL, password or certificate is an error. A Redis that is down is not: the
-// store starts under its outage policy, and connects when it can. The context bounds
-// only Open itself.
+// A bad URL, password or certificate is an error. A Redis that is down is not, nor is one
+// that stays silent for twice the timeout: the store starts under its outage policy, and
+// connects when it can. The context bounds only Open itself.
 func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
 	to, err := parseURL(url)
 	if err != nil {
@@ -87,7 +83,7 @@ func New(ctx context.Context, client rueidis.Client, options ...Option) (*Store,
 	if err != nil {
 		return nil, err
 	}
-	s.client = client
+	s.client.Store(&client)
 	return s.start(ctx)
 }
 
@@ -96,31 +92,13 @@ func newStore(ctx context.Context, addresses []string, options []Option) (*Store
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{settings: chosen, address: strings.Join(addresses, ","), since: time.Now()}
-	s.local = s.fallback
-	// A batch may span memory stores, and in one of its own the name clashes with nobody's.
-	vetoes, err := memory.New(memory.Options{}).Bind(store.Spec{Name: "veto", Rule: algo.RecordRule})
-	if err != nil {
+	s := &Store{settings: chosen, address: strings.Join(addresses, ","), refusals: newRefusalCache(), since: time.Now()}
+	if s.fallback, err = newFallback(ctx, s.fallbackStore); err != nil {
 		return nil, err
 	}
-	s.veto = store.Op{Limit: vetoes, Verb: store.Swap, Old: "never written"}
-	s.batchers.Store(&[]*batcher{newBatcher(s, 0, nil)})
+	s.batchers.Store(&[]*batcher{newBatcher(s, 0)})
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.senders = senderPool{make(chan sendJob), s.running.Done()}
-	return s, nil
-}
-
-func (s *Store) start(ctx context.Context) (*Store, error) {
-	first := (*s.batchers.Load())[0]
-	err := s.reconnect(ctx, first, max(connectTimeout, s.timeout))
-	if err == nil {
-		return s, nil
-	}
-	if fatal := misconfiguration(err); fatal != nil || errors.Is(ctx.Err(), context.Canceled) {
-		s.Close()
-		return nil, fmt.Errorf("store at %s: %w", s.address, errors.Join(fatal, ctx.Err()))
-	}
-	s.fail(first, err)
 	return s, nil
 }
 
@@ -131,14 +109,10 @@ func (s *Store) Close() error {
 	s.stop()
 	s.mu.Unlock()
 	s.background.Wait()
-	for _, l := range *s.batchers.Load() {
-		l.use(nil)
+	for _, b := range *s.batchers.Load() {
+		b.setUp(false)
 	}
-	s.mu.Lock()
-	client := s.client
-	s.client = nil
-	s.mu.Unlock()
-	if s.option != nil && client != nil {
+	if client := s.currentClient(); s.option != nil && client != nil {
 		client.Close()
 	}
 	return nil
@@ -151,7 +125,9 @@ type handle struct {
 
 // Bind is for package weir, which calls it for each limiter.
 func (s *Store) Bind(spec store.Spec) (*store.Limit, error) {
-	local, err := s.local.Bind(spec)
+	copied := spec
+	copied.Durable = false // Redis keeps what is durable, and the fallback only a copy
+	local, err := s.fallback.Bind(copied)
 	if err != nil {
 		return nil, err
 	}
@@ -163,20 +139,48 @@ func (s *Store) Run(ctx context.Context, ops []store.Op) (store.Outcome, error) 
 	if err := ctx.Err(); err != nil {
 		return store.Outcome{}, err
 	}
-	batchers := *s.batchers.Load()
-	keys, oneBatcher := make([]key, 0, 4), true
 	for i := range ops {
 		if ops[i].Limit.Store != s {
 			return store.Outcome{}, store.ErrMixedStores
 		}
-		keys = append(keys, s.keyOf(ops[i].Limit.Handle.(*handle).id, ops[i].Key))
-		oneBatcher = oneBatcher && (len(batchers) == 1 || keys[i].tag == keys[0].tag)
 	}
-	if oneBatcher {
+	var q query
+	if s.clock == nil { // the cache goes by the system's time, which a test's clock does not follow
+		s.refusals.describe(&q, ops)
+	}
+	if outcome, found := s.refusals.answer(&q, ops); found {
+		return outcome, nil
+	}
+	outcome, err := s.route(ctx, ops)
+	switch {
+	case err != nil || outcome.Admitted:
+		s.refusals.invalidate(ops)
+	case !outcome.Degraded:
+		s.refusals.keep(&q, ops, outcome.Now)
+	}
+	return outcome, err
+}
+
+// route sends a batch where its keys are.
+func (s *Store) route(ctx context.Context, ops []store.Op) (store.Outcome, error) {
+	shared, local, err := s.findRefunds(ops)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	if local && !shared && !slices.ContainsFunc(ops, needsRedis) { // it finishes what began in an outage
+		return s.decideLocally(ctx, batch{ops: ops})
+	}
+	batchers := *s.batchers.Load()
+	keys, together := make([]key, 0, 4), true
+	for i := range ops {
+		keys = append(keys, s.keyOf(ops[i].Limit.Handle.(*handle).id, ops[i].Key))
+		together = together && (len(batchers) == 1 || keys[i].tag == keys[0].tag)
+	}
+	if together {
 		outcome, err := s.decide(ctx, batchers[keys[0].tag%len(batchers)], batch{ops: ops, keys: keys})
 		if !errors.Is(err, errResharding) {
 			return outcome, err
 		}
 	}
-	return s.runMultiSlot(ctx, ops, keys)
+	return s.runMultiSlot(ctx, ops, keys, shared && !local)
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"time"
 
 	"github.com/redis/rueidis"
 )
@@ -36,8 +35,11 @@ func dialTCP(ctx context.Context, addr string, dialer *net.Dialer, config *tls.C
 // wrongScheme tells whether the first host answers with TLS where the URL has none, or
 // the other way round. Redis meets either mistake with silence or a reset, just like an
 // outage. No credential is sent.
-func wrongScheme(ctx context.Context, option *rueidis.ClientOption, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func wrongScheme(ctx context.Context, option *rueidis.ClientOption) error {
+	if option == nil { // the client is the caller's
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	conn, err := option.DialCtxFn(ctx, option.InitAddress[0], &option.Dialer, nil)
 	if err != nil {

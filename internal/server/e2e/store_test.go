@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"encoding/json"
 	"net/http"
 	"os"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/testutil/binarytest"
+	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/internal/testutil/testenv"
 )
 
@@ -29,4 +33,77 @@ func TestFailingSavesShowInHealthMetricsAndStatus(t *testing.T) {
 	s.Kill()
 	s.Start(t)
 	equal(t, "passes after a kill", passes(t, 5, s.URL), 3)
+}
+
+// onRedis has the API, a limit and a login.
+func onRedis(redis *redistest.Node) string {
+	return `
+api: {listen: $API}
+admin: {listen: $ADMIN, token: a-token-for-this-test}
+secret: a-secret-that-is-only-for-this-test
+store: {url: "` + redis.URL() + `", timeout: 30s}
+limits: [{name: mail, key: given, rate: 2/day}]
+logins: [{name: app}]`
+}
+
+// callAPI posts to the JSON API, and checks the status.
+func callAPI(t *testing.T, s *binarytest.Server, path, body string, status int) (fields map[string]any) {
+	t.Helper()
+	a := send(t, http.MethodPost, "http://"+s.API+path, body)
+	if a.status != status {
+		t.Fatalf("%s gave %d %s, want %d", path, a.status, a.body, status)
+	}
+	must(t, json.Unmarshal([]byte(a.body), &fields))
+	return fields
+}
+
+const checkMail = `{"checks":[{"limit":"mail","key":"alice"}],"receipt":true}`
+
+func refundFor(check map[string]any) string { return `{"receipt":"` + check["receipt"].(string) + `"}` }
+
+func TestAnOutagesCountsSurviveARestart(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	redis.Kill()
+	s := binarytest.Serve(t, onRedis(redis))
+	guesses := func() (allowed int) {
+		for range 20 {
+			var attempt struct{ Attempt string }
+			begun := send(t, http.MethodPost, "http://"+s.API+"/v1/login/begin", `{"login":"app","account":"alice","address":"192.0.2.7"}`)
+			if must(t, json.Unmarshal([]byte(begun.body), &attempt)); attempt.Attempt != "" {
+				allowed++
+				callAPI(t, s, "/v1/login/finish", `{"attempt":"`+attempt.Attempt+`","outcome":"failure"}`, http.StatusOK)
+			}
+		}
+		return allowed
+	}
+	first := callAPI(t, s, "/v1/check", checkMail, http.StatusOK)
+	callAPI(t, s, "/v1/check", checkMail, http.StatusOK)
+	equal(t, "some guesses at first", guesses() > 0, true)
+	s.Stop(t)
+	s.Start(t)
+	callAPI(t, s, "/v1/check", checkMail, http.StatusTooManyRequests)
+	equal(t, "guesses after a restart", guesses(), 0)
+	equal(t, "the refund of a charge made in the outage", callAPI(t, s, "/v1/refund", refundFor(first), http.StatusOK)["refunded"], true)
+	equal(t, "its repeat", callAPI(t, s, "/v1/refund", refundFor(first), http.StatusOK)["refunded"], false)
+	callAPI(t, s, "/v1/check", checkMail, http.StatusOK)
+}
+
+func TestRefundsAndResetsFailWhileRedisIsOut(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	s := binarytest.Serve(t, onRedis(redis))
+	refund := refundFor(callAPI(t, s, "/v1/check", checkMail, http.StatusOK))
+	redis.Do("CONFIG", "SET", "min-replicas-to-write", "1")
+	callAPI(t, s, "/v1/refund", refund, http.StatusServiceUnavailable)
+	for _, command := range [][]string{{"key", "reset", "mail", "alice"}, {"key", "reset", "alice"}, {"login", "reset", "alice"}, {"login", "revoke", "alice"}} {
+		if result := binarytest.Run(t, append(command, "--config", s.Config)...); result.Status != 1 || !strings.Contains(result.Stderr, " is out") {
+			t.Errorf("%v: %+v", command, result)
+		}
+	}
+	redis.Do("CONFIG", "SET", "min-replicas-to-write", "0")
+	testenv.Eventually(t, "Redis to be back", func() bool { return get(t, "http://"+s.Admin+"/healthz").body == "ok\n" })
+	equal(t, "the refund afterwards", callAPI(t, s, "/v1/refund", refund, http.StatusOK)["refunded"], true)
+	metrics := get(t, "http://"+s.Admin+"/metrics").body
+	equal(t, "round trips are counted", regexp.MustCompile(`weir_store_call_duration_seconds_count [1-9]`).MatchString(metrics), true)
 }

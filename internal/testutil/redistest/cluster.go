@@ -80,3 +80,15 @@ func (c *Cluster) MoveSlot(slot int, from, to *Node, meanwhile func()) {
 		node.Do("CLUSTER", "SETSLOT", number, "NODE", toID)
 	}
 }
+
+// StartShardedEndpoint runs a server that behaves as a managed service does which hides its shards
+// behind one address: it serves every slot, refuses a script that spans two, and gives no map of
+// a cluster. It takes about two seconds.
+func StartShardedEndpoint(t testing.TB) *Node {
+	t.Helper()
+	node := new(Cluster).join(t, 1, nil)
+	node.Do("CLUSTER", "ADDSLOTSRANGE", "0", strconv.Itoa(Slots-1))
+	node.await("cluster_state:ok", "CLUSTER", "INFO")
+	node.Do("ACL", "SETUSER", "default", "-cluster")
+	return node
+}

@@ -1,0 +1,34 @@
+package redisstore
+
+import "time"
+
+const (
+	// With two calls in flight, Redis works on one while the other's callers are served.
+	minInFlight, maxInFlight = 2, 32
+	// callSpacing is about twice what a call costs Redis and this process before it decides
+	// anything. Calls that are closer together than that are better sent as one.
+	callSpacing = 50 * time.Microsecond
+)
+
+// window is how many calls may be in flight before decisions wait to share one. Waiting
+// saves work but costs time, so the window is wide while a round trip is spent on the
+// network, and narrow once it is spent in a queue.
+type window struct {
+	fastest time.Duration // of the round trips seen
+	extra   int           // calls beyond minInFlight
+}
+
+func (w *window) size() int { return minInFlight + w.extra }
+
+// observe moves the window by one call, given a round trip.
+func (w *window) observe(roundTrip time.Duration) {
+	if w.fastest == 0 || roundTrip < w.fastest {
+		w.fastest = roundTrip
+	}
+	if roundTrip < 2*w.fastest {
+		w.extra++
+	} else {
+		w.extra--
+	}
+	w.extra = max(0, min(w.extra, int(min(w.fastest/callSpacing, maxInFlight))-minInFlight))
+}
