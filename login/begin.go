@@ -14,9 +14,9 @@ import (
 const (
 	// maxRaces bounds how often a batch is tried again because another came first.
 	maxRaces = 64
-	// fullWait is the wait stated when tables are full. Nobody knows the true one.
+	// fullWait is how long a table that was found full is taken to be so.
 	fullWait = time.Minute
-	// fullMemory is how long after such a refusal no password is free.
+	// fullMemory is how long after that no password is free.
 	fullMemory = time.Hour
 )
 
@@ -44,9 +44,10 @@ type Attempt struct {
 	open                        bool
 	hasPassword, basic, relayed bool
 
-	claims  []claim
-	charges []charge
-	room    struct {
+	overflow overflow
+	claims   []claim
+	charges  []charge
+	room     struct {
 		claims  [2]claim
 		charges [4]charge
 	}
@@ -126,13 +127,17 @@ func (a *Attempt) admit(ctx context.Context, v *view, token trust, isCode bool) 
 			p = v.judgePassword()
 		}
 		a.Decision, a.kind, a.who, a.began, a.stamp = p.Decision, p.kind, v.who, v.Now, v.history.stamp(v.Now)
-		a.Degraded = v.Degraded
+		a.Degraded, a.overflow = v.Degraded, v.overflow
+		a.basic = a.basic && !v.full.has(strangerFlights)
 		if p.Verdict != Allow {
 			return nil
 		}
 		reserved, err := a.reserveSerially(ctx, v, p.challenged)
 		if errors.Is(err, store.ErrFull) {
 			a.guard.lastFull(a.Lane).Store(a.began)
+			if v.noteFull(err) {
+				continue
+			}
 		}
 		if reserved || err != nil {
 			return err

@@ -61,6 +61,7 @@ func (a *Attempt) Finish(ctx context.Context, outcome Outcome) (Result, error) {
 	ctx = context.WithoutCancel(ctx)
 	r := report{Attempt: a, outcome: outcome, b: a.guard.newBatch(a.keys), learn: true}
 	defer r.b.release()
+	r.b.overflow = a.overflow
 	if err := r.send(ctx); err != nil {
 		return Result{}, err
 	}
@@ -176,7 +177,7 @@ func (r *report) settleSource(i int, refund bool) {
 	switch {
 	case r.outcome.proves():
 		s.forget(password)
-	case r.outcome == Failure && r.hasPassword && i == 0 && r.learn:
+	case r.outcome == Failure && r.hasPassword && i == 0 && r.learn && !r.overflow.tables.has(c.table):
 		s.remember(wrongPassword{password, r.stamp}, p.StalePasswords)
 	}
 	next, ttl := p.sourceRecord(s, r.began)

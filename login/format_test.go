@@ -56,10 +56,30 @@ func TestTokensOfVersion1StillOpen(t *testing.T) {
 		a.keys, a.room = a.keys[:idAt], Attempt{}.room
 		for i := range a.charges {
 			a.charges[i].receipt.Life = 0 // random
+			a.charges[i].receipt.Made = 0 // added later
 		}
 	}
 	if !reflect.DeepEqual(old, fresh) {
 		t.Errorf("the attempt:\n got %+v\nwant %+v", old, fresh)
+	}
+}
+
+// The first release reads an attempt up to the end of its keys, and from the account on.
+func TestAnAttemptsTokenIsWholeAndKeepsItsFirstLayout(t *testing.T) {
+	g := goldenGuard(t, "app", goldenSecret)
+	a, err := g.Begin(t.Context(), goldenRequest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a.charges[0].receipt.Made, a.charges[1].receipt.Origin = 7, 8
+	if resumed, err := g.Resume(a.Token()); err != nil || !slices.Equal(resumed.charges, a.charges) {
+		t.Errorf("the charges %+v came back as %+v, %v", a.charges, resumed, err)
+	}
+	old, _ := g.Resume(goldenAttempt)
+	stored, _ := g.open(forAttempt, goldenAttempt)
+	again, _ := g.open(forAttempt, old.Token())
+	if storedKeys, againKeys := stored.text(), again.text(); againKeys[:keysSize] != storedKeys || again != stored {
+		t.Errorf("an attempt of version 1 is now written as %x, not %x", again, stored)
 	}
 }
 

@@ -47,10 +47,11 @@ func TestNoPasswordIsFreeAtFullTables(t *testing.T) {
 		}
 	}
 	w.Advance(10 * time.Minute)
-	for i := range 50 {
+	for i := range 200 {
 		from := alice(w.fresh())
-		if w.begin(basic(from, guess(i))).Reason == login.TablesFull {
-			w.refused(basic(from, right), login.Wait, time.Minute, login.TablesFull)
+		from.Account += fmt.Sprint(i)
+		if w.begin(basic(from, guess(i))).Reason == login.TablesCrowded {
+			w.refused(basic(alice(home), right), login.Challenge, time.Minute, login.TablesCrowded)
 			return
 		}
 	}

@@ -70,9 +70,12 @@ type Guard struct {
 	key      *seal.Key
 	inMemory bool
 	limits   [tableCount]*store.Limit
+	// overflowLimits has the overflow tables, and slots their size; see overflow.go.
+	overflowLimits [tableCount]*store.Limit
+	slots          int64
 	// unreserved is the strangers' budget without its reserve: the same usage, under
-	// a smaller burst.
-	unreserved  *store.Limit
+	// a smaller burst. The second is that of the overflow table.
+	unreserved  [2]*store.Limit
 	leaderLocks [256]sync.Mutex // by the first byte of a password's hash
 	filled      [2]atomic.Int64 // see lastFull
 }
@@ -172,7 +175,8 @@ const (
 	TooFast       Reason = "pace"    // Policy.StrangerPace, or parallel attempts from one source
 	SourceSpent   Reason = "source"  // this source's failures on all accounts
 	StalePassword Reason = "stale"   // a password already found wrong, repeated too soon
-	TablesFull    Reason = "full"    // the guard has no room to count a new name or source
+	TablesCrowded Reason = "crowded" // a flood has filled the strangers' tables, so they need a challenge
+	TablesFull    Reason = "full"    // the guard has no room to count the attempt, even coarsely
 )
 
 // Decision is the guard's answer. Tell the client only the verdict and the waits: the

@@ -158,11 +158,15 @@ func (v *view) trustedGate(t trust, budget table) gate {
 }
 
 func (v *view) strangerGate() gate {
-	allAccounts := gate{
+	return v.sourceGate(v.stranger.streak).and(v.accountGate()).and(v.addressGate()).and(v.overflowGate())
+}
+
+// addressGate is a stranger's budget across all accounts.
+func (v *view) addressGate() gate {
+	return gate{
 		hold{min(v.wait(sourceBudget), v.wait(sourceCeiling)), SourceSpent},
 		hold{v.wait(sourceBudget), SourceSpent},
 	}
-	return v.sourceGate(v.stranger.streak).and(v.accountGate()).and(allAccounts)
 }
 
 // accountGate is the account's budget for strangers, with its reserve, and their pace.

@@ -19,12 +19,15 @@ const (
 	forPassword = "w"
 	forDevice   = "d"
 	forSolved   = "c"
+	forSlot     = "s"
 )
 
 // What a sealed token is for, after its version.
 const (
 	forAttempt = "\x01a"
 	forPass    = "\x01p"
+	// forOverflowAttempt keeps the first release, which has no overflow tables, from opening the attempt.
+	forOverflowAttempt = "\x01o"
 )
 
 const (

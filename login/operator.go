@@ -2,113 +2,94 @@ package login
 
 import (
 	"context"
-	"time"
+	"fmt"
+	"net/netip"
 
 	"github.com/weir/weir/internal/store"
 )
 
+var errOutage = fmt.Errorf("%w: passes, revocations and resets wait until it is back", store.ErrUnavailable)
+
 // Revoke ends the device tokens, known networks and passes of the account with exactly
 // that name, and what logins in flight would earn. Call it when the password changes.
 func (g *Guard) Revoke(ctx context.Context, account string) error {
-	return g.updateHistory(ctx, account, func(b *batch, h *history) { h.revoked = h.stamp(b.Now) })
-}
-
-// Reset forgets an account's failures: its budgets are whole again, and every source's
-// delay at it ends. That gives a guesser a fresh start too; a pass does not.
-func (g *Guard) Reset(ctx context.Context, account string) error {
-	return g.updateHistory(ctx, account, func(b *batch, h *history) {
-		h.reset = h.stamp(b.Now)
-		for _, t := range [...]table{deviceBudget, networkBudget, strangerBudget, strangerPace, deviceCodes, strangerCodes, failures, alerts} {
-			b.add(store.Reset, t)
-		}
+	return g.update(ctx, Request{Account: account}, func(b, read *batch) {
+		h := read.history()
+		h.revoked = h.stamp(read.Now)
+		b.swap(accounts, read.found(accounts), h.record(), maxTTL)
 	})
 }
 
-// updateHistory changes an account's history, along with whatever change adds to the batch.
-func (g *Guard) updateHistory(ctx context.Context, account string, change func(*batch, *history)) error {
-	k, _, err := g.identify(&Request{Account: account})
+// Reset forgets an account's failures: its budgets are whole again, and every source's
+// delay at it ends, under every spelling that [Guard.Fold] maps to the same name. That
+// gives a guesser a fresh start too; a pass does not.
+func (g *Guard) Reset(ctx context.Context, account string) error {
+	return g.update(ctx, Request{Account: account}, func(b, read *batch) {
+		now := read.history().stamp(read.Now)
+		for _, t := range read.historyTables() {
+			h := readHistory(read.found(t))
+			h.reset = now
+			b.swap(t, read.found(t), h.record(), maxTTL)
+		}
+		b.forget(deviceBudget, networkBudget, strangerBudget, strangerPace, deviceCodes, strangerCodes, failures, alerts)
+	})
+}
+
+// ResetAddress forgets the failures that count against an address across all accounts.
+// An IPv6 address stands for its /48. Its delay at any one account ends with [Guard.Reset].
+func (g *Guard) ResetAddress(ctx context.Context, address netip.Addr) error {
+	if !address.IsValid() {
+		return errNoAddress
+	}
+	return g.update(ctx, Request{Address: address}, func(b, _ *batch) { b.forget(sourceBudget, sourceCeiling) })
+}
+
+// update reads the history, and applies what change adds to a batch. It fails unless
+// every instance will see the change.
+func (g *Guard) update(ctx context.Context, r Request, change func(b, read *batch)) error {
+	k, _, err := g.identify(&r)
 	if err != nil {
 		return err
 	}
-	b := g.newBatch(k)
+	b, read := g.newBatch(k), g.newBatch(k)
 	defer b.release()
+	defer read.release()
 	for {
-		h, err := b.sharedHistory(ctx)
-		if err != nil {
+		if _, err := read.sharedHistory(ctx); err != nil {
 			return err
 		}
-		old := b.found(accounts)
 		b.reset()
-		change(b, &h)
-		b.swap(accounts, old, h.record(), maxTTL)
-		if err := b.apply(ctx); err != nil || b.Admitted {
+		b.overflow.slots = read.markedSlots()
+		change(b, read)
+		switch err := b.apply(ctx); {
+		case err == nil && b.Degraded:
+			return errOutage
+		case err != nil || b.Admitted:
 			return err
 		}
 	}
 }
 
-// Explanation is where an account and a source stand.
-type Explanation struct {
-	// Decision is what Begin would answer now, were the guard not in shadow mode.
-	Decision
-	// Source is the most trusted lane that the request qualifies for, and SourceFailures
-	// the failures that its delay counts.
-	Source         Lane
-	SourceFailures int
-	// Failures is the account's count within Policy.FailureWindow.
-	Failures    int
-	UnderAttack bool
-	// Revoked is when the account was last revoked, or zero.
-	Revoked time.Time
-	// Budgets has the account's, and the source's own if the request has an address.
-	Budgets []Balance
+// sharedHistory reads an account's history for work that one instance may not do alone.
+func (b *batch) sharedHistory(ctx context.Context) (history, error) {
+	b.reset()
+	b.read(b.historyTables()...)
+	b.read(overflowMark)
+	if err := b.apply(ctx); err != nil {
+		return history{}, err
+	}
+	if b.Degraded {
+		return history{}, errOutage
+	}
+	return b.history(), nil
 }
 
-// Balance is what is left of one budget.
-type Balance struct {
-	Name       string // such as "stranger-budget"
-	Left, Size int
-	// MoreAfter is the time until Left grows, and FullAfter until it is Size.
-	MoreAfter, FullAfter time.Duration
-}
-
-// Explain says how a request would fare and why, and changes nothing. Without an
-// Address, it answers for a stranger who has not been seen before.
-func (g *Guard) Explain(ctx context.Context, r Request) (Explanation, error) {
-	k, held, err := g.identify(&r)
-	if err != nil {
-		return Explanation{}, err
+// forget resets limits, and their slots in overflow tables.
+func (b *batch) forget(tables ...table) {
+	for _, t := range tables {
+		b.add(store.Reset, t)
+		if b.overflow.slots != 0 && b.guard.overflowLimits[t] != nil {
+			b.push(store.Reset, t, true)
+		}
 	}
-	v := view{batch: g.newBatch(k), policy: &g.policy, request: &r}
-	defer v.release()
-	if err := v.load(ctx, held.trust, false); err != nil {
-		return Explanation{}, err
-	}
-	e := Explanation{Decision: v.judgePassword().Decision, Source: v.who, SourceFailures: int(v.own.count)}
-	e.Degraded = v.Degraded
-	if v.history.revoked != 0 {
-		e.Revoked = time.UnixMicro(v.history.revoked)
-	}
-
-	budgets := []table{deviceBudget, networkBudget, strangerBudget, strangerPace, deviceCodes, strangerCodes}
-	if r.Address.IsValid() {
-		budgets = append(budgets, sourceBudget, sourceCeiling)
-	}
-	if held.since != 0 {
-		budgets = append(budgets, tokenBudget)
-	}
-	v.reset()
-	v.read(failures)
-	v.read(budgets...)
-	if err := v.apply(ctx); err != nil {
-		return Explanation{}, err
-	}
-	e.Failures = v.used(failures)
-	e.UnderAttack = e.Failures >= g.policy.AttackAfter
-	e.AskSecondFactor = g.policy.suspects(e.Decision, e.Failures)
-	for _, t := range budgets {
-		op := v.on[t]
-		e.Budgets = append(e.Budgets, Balance{layout[t].name, int(op.Remaining), int(op.Limit.Rule.Capacity), op.Wait, op.ResetAfter})
-	}
-	return e, nil
 }

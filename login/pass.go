@@ -2,7 +2,6 @@ package login
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"time"
 
@@ -91,17 +90,4 @@ func (g *Guard) redeem(ctx context.Context, pass string, r *Request) (device str
 	}
 	r.Account = account
 	return g.newDevice(b.keys, earned, held.others), nil
-}
-
-// sharedHistory reads an account's history for work that one instance may not do alone.
-func (b *batch) sharedHistory(ctx context.Context) (history, error) {
-	b.reset()
-	b.read(accounts)
-	if err := b.apply(ctx); err != nil {
-		return history{}, err
-	}
-	if b.Degraded {
-		return history{}, fmt.Errorf("%w: passes, revocations and resets wait until it is back", store.ErrUnavailable)
-	}
-	return readHistory(b.found(accounts)), nil
 }

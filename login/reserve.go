@@ -29,6 +29,7 @@ func (a *Attempt) reserveSerially(ctx context.Context, v *view, challenged bool)
 func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, error) {
 	p, b := v.policy, a.guard.newBatch(a.keys)
 	defer b.release()
+	b.overflow = a.overflow
 	if a.kind == shortcut {
 		a.queue(b, v)
 		err := b.apply(ctx)
@@ -62,16 +63,17 @@ func (a *Attempt) reserve(ctx context.Context, v *view, challenged bool) (bool, 
 	switch {
 	case a.kind == repeat || a.kind == coalesced:
 		b.read(failures)
-	case a.Lane == Stranger:
+	case a.Lane == Stranger && !a.overflow.tables.has(failures):
 		b.add(store.Charge, failures)
 	default: // strangers may have filled this table, and a Try does without room
 		b.add(store.Try, failures)
 	}
+	b.keepChoice(v, a.Lane)
 
 	if err := b.apply(ctx); err != nil || !b.Admitted {
 		return false, err
 	}
-	a.open, a.Degraded, a.failures = true, a.Degraded || b.Degraded, b.used(failures)
+	a.open, a.Degraded, a.failures = true, a.Degraded || b.Degraded, used(b.on[failures])+v.otherFailures
 	earlier := a.failures - int(b.on[failures].Receipt.Cost)
 	a.AskSecondFactor = a.kind != code && p.suspects(a.Decision, earlier)
 	a.charges = a.room.charges[:0]
@@ -127,7 +129,7 @@ func (a *Attempt) askBudgets(b *batch, v *view, verb store.Verb, challenged bool
 
 	b.add(verb, strangerPace)
 	if op := b.add(verb, strangerBudget); !challenged || !v.mayUseReserve() {
-		op.Limit = a.guard.unreserved
+		op.Limit = a.guard.unreserved[bit(a.overflow.tables.has(strangerBudget))]
 	}
 	if v.wait(sourceBudget) == 0 {
 		b.add(verb, sourceBudget)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/statedir"
 	"github.com/weir/weir/internal/testutil/redistest"
 	"github.com/weir/weir/login"
@@ -88,46 +87,6 @@ func TestNoNameOrPasswordReachesTheStoreOrAToken(t *testing.T) {
 	equal(w, "the password was kept", strings.Contains(s.sent.String()+seen, r.Password), false)
 }
 
-func TestFullTablesRefuseNewStrangersAndNothingElse(t *testing.T) {
-	const memoryCap = 64 << 10
-	clock := weirtest.NewClock(epoch)
-	st := memory.New(memory.Options{Clock: clock})
-	w := newWorld(t, clock, login.Options{MemoryCap: memoryCap, OnAttack: func(login.Attack) {}}, st)
-	laptop := with(alice(cafe), w.logIn(alice(home), login.Stranger))
-	w.failFromMany("bob", 20)
-	w.failFromMany("carol", 1)
-
-	allowed := 0
-	for i := range 8000 {
-		switch attempt := w.begin(login.Request{Account: fmt.Sprint("invented", i), Address: w.fresh(), Password: "guess"}); {
-		case attempt.Verdict != login.Allow:
-			equal(w, "reason", attempt.Reason, login.TablesFull)
-		case i%2 == 0:
-			w.finish(attempt, login.Failure)
-			fallthrough
-		default:
-			allowed++
-		}
-	}
-	if allowed < 100 || allowed > 4000 {
-		t.Errorf("%d of 8,000 invented names were allowed", allowed)
-	}
-	for _, table := range st.Stats() {
-		if table.Bytes > memoryCap || table.Evicted > 0 {
-			t.Errorf("%+v", table)
-		}
-	}
-	equal(w, "a spent budget", w.left(login.Request{Account: "bob"}, "stranger-budget"), 0)
-	equal(w, "a partly spent budget", w.left(login.Request{Account: "carol"}, "stranger-budget"), 19)
-	w.logIn(alice(home), login.KnownNetwork)
-	w.logIn(laptop, login.KnownDevice)
-	w.fail(laptop, 3)
-	w.refused(laptop, login.Wait, time.Second, login.SourceDelayed)
-
-	w.Advance(day)
-	w.logIn(login.Request{Account: "dave", Address: w.fresh()}, login.Stranger)
-}
-
 // Anyone with accounts of their own can fill the devices' tables, slowly.
 func TestADeviceTakesAnotherLaneWhenItsTablesAreFull(t *testing.T) {
 	w := inMemory(t, login.Options{MemoryCap: 64 << 10})
@@ -178,7 +137,7 @@ func TestInAnOutageBudgetsAreLocalAndPassesWait(t *testing.T) {
 
 		_, redeemErr := w.redeem(pass)
 		_, issueErr := w.guard().IssuePass(w.Context(), "alice")
-		for _, err := range []error{redeemErr, issueErr, w.guard().Revoke(w.Context(), "alice")} {
+		for _, err := range []error{redeemErr, issueErr, w.guard().Revoke(w.Context(), "alice"), w.guard().Reset(w.Context(), "alice"), w.guard().ResetAddress(w.Context(), cafe)} {
 			equal(w, fmt.Sprint(err, " is an outage"), errors.Is(err, weir.ErrUnavailable), true)
 		}
 	}

@@ -1,9 +1,7 @@
 package login
 
 import (
-	"context"
-	"sync"
-	"time"
+	"cmp"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
@@ -40,6 +38,8 @@ const (
 	strangerCodes
 	failures
 	alerts
+	foldedAccounts // accounts again, under the folded name
+	overflowMark
 	tableCount
 )
 
@@ -72,6 +72,8 @@ var layout = [tableCount]struct {
 	strangerCodes:      {"stranger-codes", byFolded},
 	failures:           {"failures", byFolded},
 	alerts:             {"alerts", byFolded},
+	foldedAccounts:     {"accounts", byFolded},
+	overflowMark:       {"overflow", span{}},
 }
 
 // side picks a pair's table for a source.
@@ -107,10 +109,10 @@ func (g *Guard) bind(st store.Store, memoryCap int64) (err error) {
 		failures:       Limit{algo.ExactLimit, p.FailureWindow},
 		alerts:         Limit{1, p.AttackEvery},
 	}
-	bind := func(t table, c counter) (limit *store.Limit, err error) {
+	bind := func(t table, c counter, suffix string) (limit *store.Limit, err error) {
 		spec := store.Spec{
-			Name: "login/" + g.name + "/" + layout[t].name, Rule: algo.RecordRule, MaxBytes: memoryCap,
-			KeepAll: true, NeverLift: true, Durable: t == accounts || t == passes,
+			Name: "login/" + g.name + "/" + layout[t].name + suffix, Rule: algo.RecordRule, MaxBytes: memoryCap,
+			KeepAll: true, NeverLift: true, Durable: t == accounts || t == foldedAccounts || t == passes,
 		}
 		if c != nil {
 			if spec.Rule, err = c.rule(); err != nil {
@@ -120,89 +122,21 @@ func (g *Guard) bind(st store.Store, memoryCap int64) (err error) {
 		return st.Bind(spec)
 	}
 	for t := range tableCount {
-		if g.limits[t], err = bind(t, counters[t]); err != nil {
+		if g.limits[t], err = bind(t, counters[t], ""); err != nil {
 			return err
 		}
 	}
-	g.unreserved, err = bind(strangerBudget, Budget{p.Strangers.Burst - p.Reserve, p.Strangers.Every})
-	return err
-}
-
-// batch is one round trip to the store, with at most one step on each table.
-type batch struct {
-	guard *Guard
-	keys  keys
-	ops   []store.Op
-	on    [tableCount]*store.Op
-	store.Outcome
-}
-
-var batches = sync.Pool{New: func() any { return &batch{ops: make([]store.Op, 0, tableCount)} }}
-
-func (g *Guard) newBatch(k keys) *batch {
-	b := batches.Get().(*batch)
-	b.guard, b.keys = g, k
-	return b
-}
-
-func (b *batch) reset() {
-	clear(b.ops)
-	b.ops, b.on = b.ops[:0], [tableCount]*store.Op{}
-}
-
-func (b *batch) release() {
-	b.reset()
-	b.guard = nil
-	batches.Put(b)
-}
-
-// add appends a step with a cost of one.
-func (b *batch) add(verb store.Verb, t table) *store.Op {
-	b.ops = b.ops[:len(b.ops)+1]
-	op := &b.ops[len(b.ops)-1]
-	op.Limit, op.Key, op.Verb, op.Cost = b.guard.limits[t], b.keys.part(layout[t].key), verb, 1
-	b.on[t] = op
-	return op
-}
-
-func (b *batch) read(tables ...table) {
-	for _, t := range tables {
-		if b.guard.limits[t].Rule.Kind == algo.Record {
-			b.add(store.Get, t)
-		} else {
-			b.add(store.Peek, t)
+	const overflowSuffix = "-overflow"
+	g.slots = cmp.Or(memoryCap, store.DefaultMaxBytes) / slotBytes
+	for _, t := range overflowing {
+		if g.overflowLimits[t], err = bind(t, counters[t], overflowSuffix); err != nil {
+			return err
 		}
 	}
-}
-
-func (b *batch) put(t table, value string, ttl time.Duration) {
-	op := b.add(store.Put, t)
-	op.Value, op.TTL = value, ttl
-}
-
-// swap makes the whole batch depend on the record still being old.
-func (b *batch) swap(t table, old, value string, ttl time.Duration) {
-	op := b.add(store.Swap, t)
-	op.Old, op.Value, op.TTL = old, value, ttl
-}
-
-func (b *batch) apply(ctx context.Context) (err error) {
-	b.Outcome, err = store.Apply(ctx, b.ops)
-	return err
-}
-
-// found returns a record as the batch found it; empty if it has no step on the table.
-func (b *batch) found(t table) string {
-	if b.on[t] == nil {
-		return ""
+	for i, suffix := range [...]string{"", overflowSuffix} {
+		if g.unreserved[i], err = bind(strangerBudget, Budget{p.Strangers.Burst - p.Reserve, p.Strangers.Every}, suffix); err != nil {
+			return err
+		}
 	}
-	return b.on[t].Found
-}
-
-// wait returns how long it is until a limit has room for one more.
-func (b *batch) wait(t table) time.Duration { return b.on[t].RetryAfter() }
-
-// used returns how much of a limit is spent.
-func (b *batch) used(t table) int {
-	return int(b.on[t].Limit.Rule.Capacity - b.on[t].Remaining)
+	return nil
 }

@@ -140,6 +140,41 @@ func TestResetForgetsFailuresAndKeepsTrust(t *testing.T) {
 	})
 }
 
+func TestAResetFreesEverySpellingFromEverySource(t *testing.T) {
+	byDefault(t, func(w *world) {
+		for _, resetAs := range []string{"alice", "Alice", " ALICE"} {
+			known := login.Request{Account: "Alice", Address: w.fresh()}
+			laptop := with(known, w.logIn(known, login.Stranger))
+			held := []login.Request{laptop, known, {Account: "Alice", Address: w.fresh()}, alice(w.fresh())}
+			for _, r := range held {
+				w.fail(r, 5)
+			}
+			for _, r := range held {
+				equal(w, "allowed before the reset", w.explain(r).Verdict == login.Allow, false)
+			}
+			w.must(w.guard().Reset(w.Context(), resetAs))
+			for _, r := range held {
+				w.finish(w.allowed(r), login.Success)
+			}
+		}
+	})
+}
+
+func TestAnAddressHeldAcrossAccountsIsFoundAndFreed(t *testing.T) {
+	byDefault(t, func(w *world) {
+		for i := range 20 {
+			w.allowed(login.Request{Account: fmt.Sprint("user", i), Address: cafe})
+		}
+		e, err := w.guard().ExplainAddress(w.Context(), cafe)
+		w.must(err)
+		equal(w, "the explanation", e.Decision, w.begin(alice(cafe)).Decision)
+		equal(w, "its reason", e.Reason, login.SourceSpent)
+		w.must(w.guard().ResetAddress(w.Context(), cafe))
+		w.allowed(alice(cafe))
+		equal(w, "an account's budget", w.left(login.Request{Account: "user0"}, "stranger-budget"), 19)
+	})
+}
+
 func TestShadowRefusesNobodyAndLearns(t *testing.T) {
 	everywhere(t, login.Options{Shadow: true}, func(w *world) {
 		for i := range 30 {

@@ -21,6 +21,7 @@ type view struct {
 	// which counts whenever the attempt is in that lane: otherwise a look-alike
 	// account's tokens would be an endless supply of fresh sources.
 	own, stranger source
+	overflowView
 }
 
 func sourceTable(who Lane) table {
@@ -40,6 +41,7 @@ const (
 	everyLane scope = iota
 	deviceLane
 	codeLanes
+	everyBudget
 )
 
 // load fills in the view for a password, or for a second-factor code.
@@ -60,15 +62,24 @@ func (v *view) deviceHasRoom() bool { return v.who == KnownDevice && v.wait(devi
 
 func (v *view) fetch(ctx context.Context, token trust, s scope) error {
 	v.reset()
-	v.read(accounts)
-	switch s {
-	case codeLanes:
+	v.overflow.tables = 0
+	v.read(v.historyTables()...)
+	if s == codeLanes || s == everyBudget {
 		v.read(deviceCodes, strangerCodes)
-	case everyLane:
+	}
+	if s == everyLane || s == everyBudget {
 		v.read(networks, networkSources, networkBudget, strangerSources, strangerBudget, strangerPace, sourceBudget, sourceCeiling)
 	}
+	if s == everyBudget {
+		v.read(failures, deviceBudget)
+	} else if token.since != 0 {
+		v.read(deviceBudget)
+	}
+	if s != deviceLane {
+		v.read(overflowMark)
+	}
 	if token.since != 0 {
-		v.read(tokenBudget, deviceSources, deviceBudget)
+		v.read(tokenBudget, deviceSources)
 	}
 	if v.request.Challenge != "" {
 		v.read(challenges, strangerChallenges)
@@ -76,11 +87,21 @@ func (v *view) fetch(ctx context.Context, token trust, s scope) error {
 	if v.request.Basic {
 		v.read(verified, flights, strangerFlights)
 	}
+	if v.overflow.slots != 0 {
+		v.readOverflow()
+	}
 	if err := v.apply(ctx); err != nil {
 		return err
 	}
+	if slots := v.markedSlots(); slots != 0 && slots != v.overflow.slots {
+		v.overflow.slots = slots
+		return v.fetch(ctx, token, s)
+	}
+	if v.overflow.slots != 0 {
+		v.chooseTables()
+	}
 
-	v.history = readHistory(v.found(accounts))
+	v.history = v.batch.history()
 	v.who, v.device, v.network = Stranger, trust{}, trust{}
 	if network := readTrust(v.found(networks)); network.holds(v.history, v.Now, v.policy.NetworkLife) {
 		v.who, v.network = KnownNetwork, network
@@ -88,18 +109,18 @@ func (v *view) fetch(ctx context.Context, token trust, s scope) error {
 	if token.holds(v.history, v.Now, v.policy.DeviceLife) && v.wait(tokenBudget) == 0 {
 		v.who, v.device = KnownDevice, token
 	}
-	v.stranger = v.source(strangerSources)
+	v.stranger = v.strangerSource()
 	v.own = v.stranger
 	if v.who != Stranger {
-		v.own = v.source(sourceTable(v.who))
+		v.own = v.source(v.found(sourceTable(v.who)))
 	}
 	return nil
 }
 
 // source leaves out what the account's history has ended. A revocation ends wrong passwords
 // because the password has changed, perhaps to one of them.
-func (v *view) source(t table) source {
-	s := v.policy.readSource(v.found(t), v.Now)
+func (v *view) source(found string) source {
+	s := v.policy.readSource(found, v.Now)
 	if s.began <= v.history.reset {
 		s.streak = streak{}
 	}

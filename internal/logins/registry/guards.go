@@ -4,6 +4,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -61,7 +62,7 @@ func New(ctx context.Context, settings *config.Settings, options Options) (*Set,
 		s.metrics = newMetrics(s.Observer.Registry)
 	}
 	for i := range settings.Logins {
-		entry, err := s.newEntry(&settings.Logins[i], settings.Store.MemoryCap)
+		entry, err := s.newEntry(&settings.Logins[i], cmp.Or(settings.Store.MemoryCap, store.DefaultMaxBytes))
 		if err != nil {
 			return nil, err
 		}
