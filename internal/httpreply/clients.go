@@ -30,18 +30,6 @@ func isFromSDK(r *http.Request) bool {
 	return r.Header["X-Stainless-Lang"] != nil || r.Header["Anthropic-Version"] != nil
 }
 
-// longestSDKWait is the longest Retry-After that all of those SDKs obey. Beyond it, some retry
-// after a second or two of their own choosing, which cannot succeed.
-const longestSDKWait = time.Minute
-
-func (p Problem) setSDKHeaders(h http.Header) {
-	if p.RetryAfter >= longestSDKWait {
-		h.Set("X-Should-Retry", "false")
-	} else if p.RetryAfter > 0 {
-		h.Set("Retry-After-Ms", strconv.FormatInt(milliseconds(p.RetryAfter), 10))
-	}
-}
-
 func milliseconds(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / time.Millisecond) }
 
 func (p Problem) appendSDKError(body []byte) []byte {

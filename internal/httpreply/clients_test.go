@@ -41,17 +41,14 @@ func TestAGRPCClientReadsARefusal(t *testing.T) {
 	}
 }
 
-func TestAnLLMsSDKGetsAMessageAndRetriesOnlyIfItWillWait(t *testing.T) {
+func TestAnLLMsSDKGetsAMessageAndTheWait(t *testing.T) {
 	sdk := http.Header{"X-Stainless-Lang": {"js"}}
 	w := answer(overLimit, sdk)
 	var body struct {
 		Error struct{ Message, Type string }
 	}
 	if err := json.Unmarshal(w.Body.Bytes(), &body); err != nil || body.Error.Message != overLimitMessage || body.Error.Type != "rate_limit_error" ||
-		w.Header().Get("Retry-After-Ms") != "1400" || w.Header().Get("X-Should-Retry") != "" {
+		w.Header().Get("Retry-After-Ms") != "1400" {
 		t.Errorf("got %v %s: %v", w.Header(), w.Body, err)
-	}
-	if h := answer(httpreply.Problem{Status: http.StatusTooManyRequests, RetryAfter: time.Hour}, sdk).Header(); h.Get("X-Should-Retry") != "false" {
-		t.Errorf("got %v", h)
 	}
 }

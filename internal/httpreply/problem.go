@@ -107,8 +107,8 @@ func (p Problem) WriteJSON(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
 	p.SetHeaders(h, r)
 	h["Content-Type"] = problemType
-	if p.ForLLM = p.ForLLM || isFromSDK(r); p.ForLLM {
-		p.setSDKHeaders(h)
+	if p.ForLLM = p.ForLLM || isFromSDK(r); p.ForLLM && p.RetryAfter > 0 {
+		h.Set("Retry-After-Ms", strconv.FormatInt(milliseconds(p.RetryAfter), 10))
 	}
 	w.WriteHeader(p.Status)
 	body := bodies.Get().(*[512]byte)
@@ -142,7 +142,7 @@ func (p Problem) SetHeaders(h http.Header, r *http.Request) {
 		own.quota.moveTo(h)
 	}
 	h["Cache-Control"], h["Retry-After"] = noStore, own.wait[:]
-	if expose(h, r) && !p.SiteHasCORS && h.Get("Access-Control-Allow-Origin") == "" {
+	if expose(h, r) && !p.SiteHasCORS && h.Get("Access-Control-Allow-Origin") == "" && h["Access-Control-Allow-Credentials"] == nil {
 		h.Set("Access-Control-Allow-Origin", "*")
 	}
 }
