@@ -11,12 +11,14 @@ var (
 	//
 	//go:embed countdown.css
 	CountdownStyle string
+	// CountdownScript runs a Countdown.
+	//
 	//go:embed countdown.js
-	countdownScript string
+	CountdownScript string
 
 	// Waiting is the layout for a body that holds one Countdown. When the wait ends, the
 	// element with the id "back" gets the focus, if there is one.
-	Waiting = New(Options{Style: CountdownStyle, Scripts: []string{countdownScript}})
+	Waiting = New(Options{Style: CountdownStyle, Scripts: []string{CountdownScript}})
 )
 
 // Countdown returns HTML that counts seconds down below a lead such as "Try again in".

@@ -28,7 +28,7 @@ type Queue struct {
 	// Clock replaces the system's clock. Set it before the first use.
 	Clock Clock
 	// MaxWaiting bounds the waiters of all lines together; 0 is no bound. At the bound,
-	// the caller with the most waiting loses its newest request. Set it before the first use.
+	// the caller with the most waiting loses its newest request. After the first use, see SetMaxWaiting.
 	MaxWaiting int
 
 	waiting atomic.Int64 // changed under mu
@@ -82,6 +82,13 @@ func (q *Queue) Busy(key string) bool {
 	defer q.mu.Unlock()
 	l := q.lines[key]
 	return l != nil && l.waiting > 0
+}
+
+// SetMaxWaiting changes MaxWaiting. Those who already wait beyond a lowered bound stay.
+func (q *Queue) SetMaxWaiting(n int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.MaxWaiting = n
 }
 
 // Len returns the number of waiters.
