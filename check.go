@@ -4,102 +4,159 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/store/memory"
 )
 
-// Check is a question for one limiter: a key and a cost. The limiters of checks that
-// are decided together must all count in memory, or all in one shared store.
+// MaxChecks is the most checks that one decision takes.
+const MaxChecks = store.MaxOps
+
+// Check is a question for one limiter: a key and a cost. Its methods return a changed copy. The
+// limiters of checks that are decided together must all count in memory, or all in one shared store.
 type Check struct {
-	limiter *Limiter
-	key     string
-	cost    int
+	limiter  *Limiter
+	key      string
+	cost     int
+	policy   Policy // zero for the limiter's own
+	result   *Result
+	shadow   bool
+	pausable bool
 }
 
 // Check returns the check of one request for key.
-func (l *Limiter) Check(key string) Check { return Check{l, key, 1} }
+func (l *Limiter) Check(key string) Check { return Check{limiter: l, key: key, cost: 1} }
 
-// Cost returns the check with another cost than 1.
+// Cost sets another cost than 1.
 func (c Check) Cost(cost int) Check {
 	c.cost = cost
+	return c
+}
+
+// WithPolicy applies other numbers than the limiter's, such as those of a tenant's plan. The key
+// keeps what it has used when its numbers change. The algorithm must be the limiter's own.
+// The zero Policy means the limiter's numbers.
+func (c Check) WithPolicy(policy Policy) Check {
+	c.policy = policy
+	return c
+}
+
+// Shadow makes the check count without ever refusing, to try a limit out. Its [Result] says whether it would have.
+func (c Check) Shadow() Check {
+	c.shadow = true
+	return c
+}
+
+// Report has the check's own result written to result, whenever it is decided without an error.
+func (c Check) Report(result *Result) Check {
+	c.result = result
+	return c
+}
+
+// UnlessPaused also refuses the check while [Limiter.Pause] holds its key. It counts twice towards [MaxChecks].
+func (c Check) UnlessPaused() Check {
+	c.pausable = true
 	return c
 }
 
 // AllowAll counts a request against every check if all of them fit, and otherwise
 // against none. With no checks, the request is allowed.
 func AllowAll(ctx context.Context, checks ...Check) (Decision, error) {
-	if len(checks) == 1 && checks[0].limiter != nil {
-		return checks[0].limiter.AllowN(ctx, checks[0].key, checks[0].cost)
+	if len(checks) == 1 {
+		if d, decided := checks[0].allowLocally(); decided {
+			return d, nil
+		}
 	}
 	return decide(ctx, store.Take, nil, checks...)
 }
 
-// WaitAll blocks until [AllowAll] passes. If the context ends first, it returns the
-// context's error. Waiters hold no place in a queue, so they pass in no fixed order.
-func WaitAll(ctx context.Context, checks ...Check) error {
-	for ctx.Err() == nil {
-		d, err := AllowAll(ctx, checks...)
-		if d.Allowed || err != nil {
-			return err
-		}
-		select {
-		case <-checks[d.DecidedBy].retryTimer(ctx, d.RetryAfter):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
+// batch is the steps behind some checks: one for each, in their order, and then those that look for a pause.
+type batch struct {
+	ops     []store.Op
+	outcome store.Outcome
 }
 
-// retryTimer fires once a refused check's wait is over, by its store's clock.
-func (c Check) retryTimer(ctx context.Context, wait time.Duration) <-chan time.Time {
-	var clock Clock
-	if local, ok := c.limiter.limit.Store.(*memory.Store); ok {
-		clock, _ = local.Clock().(Clock)
-	}
-	if clock == nil {
-		return time.After(wait)
-	}
-	timer := clock.After(wait)
-	// A replaced clock may have leapt between the decision and the timer.
-	if d, _ := decide(ctx, store.Peek, nil, c); d.RetryAfter <= wait-min(wait, time.Millisecond) {
-		return clock.After(0)
-	}
-	return timer
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func (b *batch) free() {
+	clear(b.ops)
+	b.ops = b.ops[:0]
+	batches.Put(b)
 }
 
-var batches = sync.Pool{New: func() any { return new([]store.Op) }}
+// decide stands behind every verb. If keep is not nil, it gets what an admitted request spent.
+func decide(ctx context.Context, verb store.Verb, keep *Reservation, checks ...Check) (Decision, error) {
+	b, _ := batches.Get().(*batch)
+	defer b.free()
+	var d Decision
+	err := b.plan(verb, keep != nil, checks)
+	if err == nil {
+		d, err = b.run(ctx, keep, checks)
+	}
+	if verb == store.Take {
+		b.observe(ctx, checks, err)
+	}
+	return d, err
+}
 
-// decide stands behind every verb. If keep is not nil, it gets the steps of an
-// admitted batch, with their receipts.
-func decide(ctx context.Context, verb store.Verb, keep *[]store.Op, checks ...Check) (Decision, error) {
-	batch := batches.Get().(*[]store.Op)
-	defer func() {
-		clear(*batch)
-		*batch = (*batch)[:0]
-		batches.Put(batch)
-	}()
-	for _, c := range checks {
+func (b *batch) plan(verb store.Verb, kept bool, checks []Check) error {
+	for i := range checks {
+		c := &checks[i]
 		if c.limiter == nil {
-			return Decision{}, errors.New("a check has no limiter: make it with Limiter.Check")
+			return errors.New("a check has no limiter: make it with Limiter.Check")
 		}
-		*batch = append(*batch, store.Op{Limit: c.limiter.limit, Key: c.key, Verb: verb, Cost: int64(c.cost)})
+		limit, err := c.limiter.limitFor(&c.policy)
+		if c.limiter.policy.places && !kept && (verb == store.Take || verb == store.Charge) {
+			err = errors.New("a place in flight must be given back: take it with Reserve, and call Release")
+		}
+		if err != nil {
+			return &LimitError{Name: c.limiter.Name(), Err: err}
+		}
+		b.ops = append(b.ops, store.Op{})
+		op := &b.ops[i]
+		op.Limit, op.Key, op.Verb, op.Cost, op.Final = limit, c.key, verb, int64(c.cost), !kept
+		if c.shadow {
+			op.Verb = store.Try
+		}
 	}
-	ops := *batch
-	outcome, err := store.Apply(ctx, ops)
-	if err != nil {
-		return Decision{}, err
+	return b.planPauses(checks)
+}
+
+func (b *batch) run(ctx context.Context, keep *Reservation, checks []Check) (_ Decision, err error) {
+	if b.outcome, err = store.Apply(ctx, b.ops); err != nil {
+		return Decision{}, namedAsLimiter(err, checks)
 	}
-	if keep != nil && outcome.Admitted {
-		*keep = append(*keep, ops...)
+	ops := b.ops[:len(checks)]
+	for i := range ops {
+		if checks[i].limiter.policy.places { // the store knows only when a lease would lapse
+			ops[i].Wait, ops[i].ResetAfter = placeRetryAfter, 0
+		}
 	}
-	d := Decision{Verdict: Verdict{Allowed: true, Degraded: outcome.Degraded}}
+	b.applyPauses(checks)
+	if keep != nil && b.outcome.Admitted {
+		keep.hold(ops, checks)
+	}
+	d := Decision{Verdict: Verdict{Allowed: true, Degraded: b.outcome.Degraded}}
 	decider := store.Decider(ops)
 	for i := range ops {
-		if op := &ops[i]; op == decider {
+		op, c := &ops[i], &checks[i]
+		if op == decider {
 			d = Decision{Verdict{op.Allowed, d.Degraded, int32(i)}, int(op.Remaining), op.RetryAfter(), op.ResetAfter}
+		}
+		if c.result != nil {
+			c.describe(c.result, &op.Result, b.outcome)
 		}
 	}
 	return d, nil
+}
+
+// namedAsLimiter gives an error the name of its limiter, where the store knows another.
+func namedAsLimiter(err error, checks []Check) error {
+	if cause, ok := errors.AsType[*LimitError](err); ok {
+		for i := range checks {
+			if l := checks[i].limiter; l.limit.Name == cause.Name && l.name != cause.Name {
+				return &LimitError{Name: l.name, Err: cause.Err}
+			}
+		}
+	}
+	return err
 }

@@ -20,9 +20,10 @@ type Decision struct {
 	ResetAfter time.Duration
 }
 
-// Verdict is the first word of a [Decision], read as d.Allowed and so on. It is a type
-// of its own because Go keeps a struct in registers only up to four fields.
+// Verdict is embedded in [Decision], so write d.Allowed, d.Degraded and d.DecidedBy. It is a
+// separate type only for speed: Go keeps a struct in registers up to four fields.
 type Verdict struct {
+	// Allowed says whether the request may go ahead.
 	Allowed bool
 	// Degraded means that the shared store was out, and its outage policy decided.
 	Degraded bool
@@ -39,4 +40,11 @@ var (
 	ErrFull = store.ErrFull
 	// ErrUnavailable is an outage of a shared store whose policy is to deny.
 	ErrUnavailable = store.ErrUnavailable
+	// ErrMixedStores is a decision on limiters that do not share a store.
+	ErrMixedStores = store.ErrMixedStores
 )
+
+// LimitError is an error that one limiter caused, to find with errors.As. Its field Name
+// is the limiter's name, and Err is the cause, such as [ErrCost] or [ErrFull]. With ErrFull, Wait is
+// the time until the key would find room, or 0 if that is not known.
+type LimitError = store.LimitError

@@ -130,8 +130,8 @@ func TestWaitPassesAtTheFirstMomentItCan(t *testing.T) {
 			if err := limiter.Wait(hurried, "k"); !errors.Is(err, context.DeadlineExceeded) {
 				t.Fatal(err)
 			}
-			if d := must(limiter.Peek(t.Context(), "k")); d.RetryAfter != 59*time.Second {
-				t.Fatalf("the abandoned wait left %+v", d)
+			if d := must(limiter.Peek(t.Context(), "k")); d.RetryAfter != time.Minute {
+				t.Fatalf("the hopeless wait took time, or left %+v", d)
 			}
 		})
 	})

@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"context"
 	"time"
 
 	"github.com/weir/weir/internal/store"
@@ -8,11 +9,11 @@ import (
 )
 
 // Store is where counts live: the result of [NewMemoryStore] or of redisstore.Open.
-// Its methods are for Weir's own packages.
+// Other packages cannot implement it or call its methods, which may change in any release.
 //
-// Counts belong to a limiter's name. Limiters with one name and algorithm in one store
-// share them, each applying its own numbers; that is how to give a caller another
-// tier, or to change a limit without forgetting what was spent.
+// Counts belong to a limiter's name. Limiters with one name, algorithm and window in one store
+// share them, each applying its own limit. One with another window starts from what a key has
+// used, and then keeps a count of its own, so that neither switches the other off.
 type Store = store.Store
 
 // Clock replaces the system's clock. Package weirtest has one for tests. Where a
@@ -36,6 +37,7 @@ type settings struct {
 	store    Store
 	hasStore bool
 	clock    Clock
+	observer func(context.Context, Event)
 }
 
 // WithStore keeps the counts in s. By default a limiter has a memory store of its own.
@@ -53,7 +55,7 @@ func WithClock(clock Clock) Option {
 // holds about four million keys, or fewer sliding logs of several hits; the least is
 // 64 KiB. At the cap, expired keys go first, then the least used. A key with nothing
 // left is never forgotten: when only those remain, a new key gets [ErrFull].
-// Limiters that share their counts share a cap, which is that of the latest [New].
+// Limiters that share their counts share a cap: that of the latest [New] that sets one.
 func WithMemoryCap(bytes int64) Option {
 	return func(to *settings) { to.spec.MaxBytes = bytes }
 }
@@ -62,4 +64,11 @@ func WithMemoryCap(bytes int64) Option {
 // new keys [ErrFull] instead.
 func RefuseNewKeysWhenFull() Option {
 	return func(to *settings) { to.spec.KeepAll = true }
+}
+
+// WithObserver calls observe for each of the limiter's checks in every decision on a request, such
+// as to keep metrics. A wait is reported once, when it ends; Peek, Charge, Reset and Refund are not
+// reported. The function runs on the caller's goroutine, so it must be quick and safe for concurrent use.
+func WithObserver(observe func(context.Context, Event)) Option {
+	return func(to *settings) { to.observer = observe }
 }

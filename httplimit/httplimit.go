@@ -7,6 +7,8 @@
 // -Remaining and -Reset. Streams, 1xx answers and WebSocket upgrades pass unharmed.
 //
 // The client is the peer of the socket. Behind a proxy, use [TrustProxies].
+//
+// [Transport] limits the calls that a program makes.
 package httplimit
 
 import (
@@ -18,10 +20,7 @@ import (
 	"net/netip"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/clientip"
-	"github.com/weir/weir/internal/clientip/forwarded"
-	"github.com/weir/weir/internal/httpreply"
-	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/adapter"
 )
 
 // Middleware counts each request against limiter, under key. Handlers that it wraps
@@ -30,16 +29,7 @@ import (
 // If a setting is wrong, Middleware logs why, and every request gets 500 rather than
 // pass unlimited. [New] returns that error instead.
 func Middleware(limiter *weir.Limiter, key Key, options ...Option) func(http.Handler) http.Handler {
-	s := configure(append([]Option{And(limiter, key)}, options...))
-	if s.err == nil {
-		return s.wrap
-	}
-	s.log().Error("the rate limit is set up wrongly, so every request will get 500", "error", s.err)
-	return func(http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			httpreply.Error(w, r, http.StatusInternalServerError, "The rate limit is set up wrongly. The server's log says how.")
-		})
-	}
+	return NewLimits(limiter, key, options...).wrap
 }
 
 // New is [Middleware] for settings that may be wrong, such as those read from a file.
@@ -48,7 +38,7 @@ func New(limiter *weir.Limiter, key Key, options ...Option) (func(http.Handler) 
 	if s.err != nil {
 		return nil, s.err
 	}
-	return s.wrap, nil
+	return (&Limits{s}).wrap, nil
 }
 
 // ClientIP returns the function by which a middleware with these options finds a
@@ -59,51 +49,62 @@ func ClientIP(options ...Option) (func(*http.Request) netip.Addr, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
-	return s.proxies.Client, nil
+	return s.clientIP, nil
+}
+
+// KeyFunc returns the function by which a middleware with these options spells a request's
+// key, so that a handler can peek at, charge or reset its own caller.
+func KeyFunc(key Key, options ...Option) (func(*http.Request) (string, error), error) {
+	s := configure(options)
+	if err := errors.Join(key.check(), s.err); err != nil {
+		return nil, err
+	}
+	return func(r *http.Request) (string, error) { return key.of(r, s.clientIP(r), s.ipv6Prefix) }, nil
 }
 
 type limit struct {
 	limiter *weir.Limiter
-	bound   *store.Limit
 	key     Key
 }
 
-// settings does not change once configure has returned it, but for its log's pace.
+// settings does not change once configure has returned it, but for its logs' throttles.
 type settings struct {
-	err    error
-	limits []limit
+	err         error
+	limits      []limit
+	holdsPlaces bool // some limit caps the requests in flight
 
-	proxyOptions forwarded.ProxyOptions
-	proxies      *forwarded.Proxies
-	ipv6Prefix   int
+	proxies    adapter.Proxies
+	clientIP   func(*http.Request) netip.Addr
+	ipv6Prefix int
 
-	exemptRanges clientip.Ranges
-	exempt       []func(*http.Request) bool
-	cost         func(*http.Request) int
-	families     httpreply.Families
+	exemptNetworks adapter.Networks
+	exempt         []func(*http.Request) bool
+	cost           func(*http.Request) int
+	policy         func(*http.Request) weir.Policy
+	headers        adapter.Headers
 
 	shadow    bool
 	onShadow  func(*http.Request, Refusal)
 	onRefusal func(http.ResponseWriter, *http.Request, Refusal)
 	onError   func(http.ResponseWriter, *http.Request, error)
 
-	shadowLog, errorLog pace
+	shadowLog, errorLog logThrottle
 }
 
 func configure(options []Option) *settings {
-	s := &settings{proxyOptions: forwarded.ProxyOptions{Setting: "httplimit.TrustProxies"}}
+	s := &settings{proxies: adapter.Proxies{Setting: "httplimit.TrustProxies"}}
 	for _, option := range options {
 		if option != nil {
 			option(s)
 		}
 	}
-	if s.proxyOptions.Header != "" && len(s.proxyOptions.Trusted) == 0 {
-		s.failf(`WithClientIPHeader(%q): any client can send that header; name the proxies that set it, as in TrustProxies("10.0.0.0/8")`, s.proxyOptions.Header)
+	if s.proxies.Header != "" && len(s.proxies.Trusted) == 0 {
+		s.failf(`WithClientIPHeader(%q): any client can send that header; name the proxies that set it, as in TrustProxies("10.0.0.0/8")`, s.proxies.Header)
 	}
-	if len(s.limits) > store.MaxOps {
-		s.failf("%d limits in one middleware: the most is %d", len(s.limits), store.MaxOps)
+	if len(s.limits) > weir.MaxChecks {
+		s.failf("%d limits in one middleware: the most is %d", len(s.limits), weir.MaxChecks)
 	}
-	s.proxies = forwarded.NewProxies(s.proxyOptions)
+	s.clientIP = s.proxies.ClientIP()
 	return s
 }
 
@@ -111,6 +112,4 @@ func (s *settings) failf(format string, args ...any) {
 	s.err = errors.Join(s.err, fmt.Errorf("httplimit: "+format, args...))
 }
 
-func (s *settings) log() *slog.Logger { return cmp.Or(s.proxyOptions.Logger, slog.Default()) }
-
-func (s *settings) wrap(next http.Handler) http.Handler { return &handler{s, next} }
+func (s *settings) log() *slog.Logger { return cmp.Or(s.proxies.Logger, slog.Default()) }

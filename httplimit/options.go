@@ -5,11 +5,10 @@ import (
 	"net/http"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/bridge"
-	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/adapter"
 )
 
-// Option is a setting for [Middleware].
+// Option is a setting for [Middleware], [Transport] or the interceptors of package grpclimit.
 type Option func(*settings)
 
 // And adds another limit. The limits are decided together: a request that one of them
@@ -20,12 +19,11 @@ func And(limiter *weir.Limiter, key Key) Option {
 		switch {
 		case limiter == nil:
 			s.failf("the limiter is nil: make one with weir.New, and check its error")
-		case key.err != nil:
-			s.failf("limit %q: %w", limiter.Name(), key.err)
-		case key.parts == nil:
-			s.failf("limit %q has no key: use one such as ByIP()", limiter.Name())
+		case key.check() != nil:
+			s.failf("limit %q: %w", limiter.Name(), key.check())
 		default:
-			s.limits = append(s.limits, limit{limiter, bridge.LimitOf(limiter), key})
+			s.limits = append(s.limits, limit{limiter, key})
+			s.holdsPlaces = s.holdsPlaces || limiter.Policy().Window() == 0
 		}
 	}
 }
@@ -35,7 +33,7 @@ func And(limiter *weir.Limiter, key Key) Option {
 // of X-Forwarded-For that is not; if there is no such entry or it is unreadable, the
 // client is the peer. The peer on a Unix socket counts as 127.0.0.1.
 func TrustProxies(networks ...string) Option {
-	return func(s *settings) { s.addRanges(&s.proxyOptions.Trusted, "TrustProxies", networks) }
+	return func(s *settings) { s.addNetworks(&s.proxies.Trusted, "TrustProxies", networks) }
 }
 
 // WithClientIPHeader names the header that the trusted proxies set, in place of
@@ -45,7 +43,7 @@ func WithClientIPHeader(name string) Option {
 		if err := checkHeaderName(name); err != nil {
 			s.failf("WithClientIPHeader: %w", err)
 		}
-		s.proxyOptions.Header = name
+		s.proxies.Header = name
 	}
 }
 
@@ -71,12 +69,12 @@ func Exempt(exempt func(*http.Request) bool) Option {
 
 // ExemptNetworks exempts the clients at these addresses or in these networks.
 func ExemptNetworks(networks ...string) Option {
-	return func(s *settings) { s.addRanges(&s.exemptRanges, "ExemptNetworks", networks) }
+	return func(s *settings) { s.addNetworks(&s.exemptNetworks, "ExemptNetworks", networks) }
 }
 
-func (s *settings) addRanges(to *clientip.Ranges, option string, networks []string) {
+func (s *settings) addNetworks(to *adapter.Networks, option string, networks []string) {
 	for _, text := range networks {
-		network, err := clientip.ParseRange(text)
+		network, err := adapter.ParseNetwork(text)
 		if err != nil {
 			s.failf("%s: %w", option, err)
 		}
@@ -84,7 +82,14 @@ func (s *settings) addRanges(to *clientip.Ranges, option string, networks []stri
 	}
 }
 
-// WithCost sets what each request spends from every limit, in place of 1. A cost that
+// WithPolicyFunc chooses the numbers of the first limiter for each request, such as by its
+// tenant's plan; see [weir.Check.WithPolicy]. The zero Policy means the limiter's own.
+// Limiters added by [And] keep theirs.
+func WithPolicyFunc(policy func(*http.Request) weir.Policy) Option {
+	return func(s *settings) { s.policy = policy }
+}
+
+// WithCost sets what each request spends from every rate, in place of 1. A cost that
 // is negative, or more than a limit ever admits at once, is a [weir.ErrCost].
 func WithCost(cost func(*http.Request) int) Option {
 	return func(s *settings) { s.cost = cost }
@@ -112,15 +117,15 @@ func OnError(answer func(http.ResponseWriter, *http.Request, error)) Option {
 
 // WithoutRateLimitHeaders leaves out RateLimit and RateLimit-Policy.
 func WithoutRateLimitHeaders() Option {
-	return func(s *settings) { s.families.NoRateLimit = true }
+	return func(s *settings) { s.headers.NoRateLimit = true }
 }
 
 // WithoutXRateLimitHeaders leaves out X-RateLimit-Limit, -Remaining and -Reset.
 func WithoutXRateLimitHeaders() Option {
-	return func(s *settings) { s.families.NoXRateLimit = true }
+	return func(s *settings) { s.headers.NoXRateLimit = true }
 }
 
 // WithLogger replaces [slog.Default]. No key is ever logged.
 func WithLogger(logger *slog.Logger) Option {
-	return func(s *settings) { s.proxyOptions.Logger = logger }
+	return func(s *settings) { s.proxies.Logger = logger }
 }

@@ -65,6 +65,9 @@ func RefusalOf(usages []Usage, names []string) Problem {
 		}
 	}
 	p.Limits, p.RetryAfter = names, decider.RetryAfter()
+	if decider.Window == 0 {
+		p.Detail = "Too many requests are in progress at once."
+	}
 	return p
 }
 
@@ -73,7 +76,7 @@ func RefusalOf(usages []Usage, names []string) Problem {
 func Failure(err error) Problem {
 	p := Problem{Status: http.StatusServiceUnavailable, Detail: "The rate limit cannot be checked at the moment."}
 	if cause, ok := errors.AsType[*store.LimitError](err); ok {
-		p.Limits = []string{cause.Name}
+		p.Limits, p.RetryAfter = []string{cause.Name}, cause.Wait
 	}
 	switch {
 	case errors.Is(err, store.ErrCost):

@@ -34,7 +34,7 @@ const exposedNames = "RateLimit, RateLimit-Policy, Retry-After, X-RateLimit-Limi
 type Usage struct {
 	Name            string
 	Limit, Capacity int64
-	Window          time.Duration
+	Window          time.Duration // 0 for a cap on requests in flight, which has no headers
 	store.Result
 }
 
@@ -77,6 +77,9 @@ func NewQuota(ops []store.Op, now int64, families Families) (q Quota) {
 // X-RateLimit headers describe that one alone. Both t and X-RateLimit-Reset say when
 // more is available, so that on a refusal they agree with Retry-After.
 func (q *Quota) Describe(usages []Usage, now int64, families Families) {
+	if isCap := func(u Usage) bool { return u.Window == 0 }; slices.ContainsFunc(usages, isCap) {
+		usages = slices.DeleteFunc(slices.Clone(usages), isCap)
+	}
 	decider := strictest(usages, "")
 	if decider == nil {
 		return

@@ -16,7 +16,10 @@ import (
 // AppendKey adds a part to key, which may be empty. The kind is the program's own
 // word, such as "user" or "header", and the value may be anything.
 func AppendKey(key []byte, kind, value string) []byte {
-	key = appendKind(key, kind)
+	return appendValue(appendKind(key, kind), value)
+}
+
+func appendValue(key []byte, value string) []byte {
 	for {
 		special := strings.IndexAny(value, `|\`)
 		if special < 0 {
@@ -30,7 +33,7 @@ func AppendKey(key []byte, kind, value string) []byte {
 // AppendAddressKey adds the part for addr's Group: "ip:192.0.2.1" or
 // "ip:2001:db8::/56". Every client without an address shares "ip:unknown".
 func AppendAddressKey(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
-	return AppendGroup(appendKind(key, "ip"), addr, ipv6Prefix)
+	return AppendGroup(appendKind(key, KindIP), addr, ipv6Prefix)
 }
 
 // AppendGroup adds the text of addr's Group, without a kind.
