@@ -21,10 +21,11 @@ type exchange struct {
 	peer    netip.Addr
 	start   time.Duration
 
-	ticket  *rules.Ticket
-	routing rules.Routing // zero if no route matches
-	isLogin bool          // its answer must not say how many tries are left
-	quota   httpreply.Quota
+	ticket   *rules.Ticket
+	routing  rules.Routing // zero if no route matches
+	isLogin  bool          // its answer must not say how many tries are left
+	quota    httpreply.Quota
+	rewriter rewriter
 
 	// problem is the gateway's own answer, kept only for a gRPC client, which needs it in another form.
 	problem *httpreply.Problem

@@ -13,37 +13,6 @@ import (
 	"github.com/weir/weir/internal/server/proxy"
 )
 
-// destination is where a route leads.
-type destination struct {
-	upstream *proxy.Upstream
-	basePath string // the upstream URL's own path, escaped, without a final slash
-}
-
-// connect gives each route its upstream, shared with other routes and with the previous
-// gateway where it is the same. The connections to a dropped one close as they go idle.
-func (g *Gateway) connect(previous *Gateway) {
-	g.upstreams = map[proxy.Options]*proxy.Upstream{}
-	for _, route := range g.settings.Routes {
-		options := proxy.Options{Scheme: route.Upstream.Scheme, Host: route.Upstream.Host, Timeout: route.Timeout}
-		upstream := g.upstreams[options]
-		if previous != nil {
-			upstream = cmp.Or(upstream, previous.upstreams[options])
-		}
-		if upstream == nil {
-			upstream = proxy.New(options)
-		}
-		g.upstreams[options] = upstream
-		g.destinations = append(g.destinations, destination{upstream, strings.TrimSuffix(route.Upstream.EscapedPath(), "/")})
-	}
-}
-
-// CloseIdle closes the connections to upstreams that no request is using.
-func (g *Gateway) CloseIdle() {
-	for _, upstream := range g.upstreams {
-		upstream.CloseIdle()
-	}
-}
-
 // forwarder is an exchange as the login guard's upstream.
 type forwarder exchange
 
@@ -76,21 +45,13 @@ func (f *forwarder) Probe(w http.ResponseWriter, r *http.Request) *gate.Failure 
 	return f.send(w, r, routing.Path)
 }
 
+// send asks the route's upstream for path, which is r's less any stripped prefix.
 func (f *forwarder) send(w http.ResponseWriter, r *http.Request, path string) *gate.Failure {
-	g, route, ticket := f.gateway, f.routing.Route, f.ticket
-	g.stateOrigin(r, f.peer, ticket.Addr)
-	if ticket.User != "" {
-		r.Header[g.settings.Auth.UserHeader] = []string{ticket.User}
+	to := &f.gateway.destinations[f.routing.Index]
+	if to.edits != nil && strings.EqualFold(r.Method, http.MethodTrace) { // its answer would show the client what was set
+		return &gate.Failure{Problem: httpreply.Problem{Status: http.StatusNotImplemented, Detail: "TRACE is not served here."}}
 	}
-	if ticket.Tier != "" {
-		r.Header[g.settings.Auth.TierHeader] = []string{ticket.Tier}
-	}
-	to := g.destinations[f.routing.Index]
-	target := proxy.Target{Path: to.basePath + path}
-	if route.PreserveHost {
-		target.Host = r.Host
-	}
-	failure := to.upstream.Forward(w, r, target)
+	failure := to.balancer.Forward(w, r, f.target(r, path, to.edits))
 	if failure == nil {
 		return nil
 	}
@@ -98,13 +59,41 @@ func (f *forwarder) send(w http.ResponseWriter, r *http.Request, path string) *g
 	switch failure.Status {
 	case proxy.StatusClientLeft:
 	case http.StatusBadGateway:
-		g.observer.Warn("the upstream failed", "upstream", route.Upstream.Host, "error", failure.Err)
 		problem.Detail = "The server behind this gateway could not be reached, or gave no usable answer."
+	case http.StatusServiceUnavailable:
+		problem.Detail, problem.RetryAfter = "No server behind this gateway is up at the moment.", to.balancer.NextCheck()
 	case http.StatusGatewayTimeout:
-		g.observer.Warn("the upstream timed out", "upstream", route.Upstream.Host, "timeout", route.Timeout)
-		problem.Detail = fmt.Sprintf("The server behind this gateway did not answer within %s.", route.Timeout)
+		problem.Detail = fmt.Sprintf("The server behind this gateway did not answer within %s.", f.routing.Route.Timeout)
 	default:
-		problem = g.bodyProblem(failure.Err)
+		problem = f.gateway.bodyProblem(failure.Err)
 	}
 	return &gate.Failure{Problem: problem, Reached: failure.Reached}
+}
+
+// target describes r as the upstream is to see it.
+func (f *forwarder) target(r *http.Request, path string, edits *headerEdits) proxy.Target {
+	g, route, ticket, header := f.gateway, f.routing.Route, f.ticket, r.Header
+	g.stateOrigin(r, f.peer, ticket.Addr)
+	if ticket.User != "" {
+		header[g.settings.Auth.UserHeader] = []string{ticket.User}
+	}
+	if ticket.Tier != "" {
+		header[g.settings.Auth.TierHeader] = []string{ticket.Tier}
+	}
+	f.rewriter = rewriter{route: route, host: r.Host, forwardedHost: header[forwardedHost][0]}
+	if route.StripPrefix {
+		f.rewriter.prefix = strippedPrefix(route, ticket.Path, f.routing.Path)
+		f.rewriter.fullPrefix = statePrefix(header, f.rewriter.prefix)
+	}
+	target := proxy.Target{Path: route.BasePath + path, Header: header}
+	if route.RewriteRedirects {
+		target.Rewriter = &f.rewriter
+	}
+	if route.PreserveHost {
+		target.Host = r.Host
+	}
+	if edits != nil {
+		target.Header, target.Host = edits.apply(header), cmp.Or(edits.host, target.Host)
+	}
+	return target
 }

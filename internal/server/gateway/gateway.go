@@ -44,12 +44,14 @@ type Gateway struct {
 	logins    *gate.Gate
 	observer  *telemetry.Observer
 
-	upstreams map[proxy.Options]*proxy.Upstream
+	upstreams        map[proxy.Options]*proxy.Upstream
+	dropped          []*proxy.Upstream // the previous gateway's, until Start
+	upstreamObserver *telemetry.Upstreams
 	// destinations has an entry for each route.
 	destinations []destination
 }
 
-// New returns the gateway for an engine's policy.
+// New returns the gateway for an engine's policy. It changes nothing until Start.
 func New(options Options) *Gateway {
 	g := &Gateway{
 		engine: options.Engine, settings: options.Engine.Settings(), proxies: options.Proxies,

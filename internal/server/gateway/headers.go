@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	forwardedPrefix = "X-Forwarded-"
+	forwardedFamily = "X-Forwarded-"
 	forwardedFor    = "X-Forwarded-For"
 	forwardedHost   = "X-Forwarded-Host"
 	forwardedProto  = "X-Forwarded-Proto"
+	forwardedPrefix = "X-Forwarded-Prefix"
 	realIP          = "X-Real-Ip"
 )
 
@@ -52,7 +53,7 @@ func (g *Gateway) statesIdentity(name string) bool {
 }
 
 func (g *Gateway) statesOrigin(name string) bool {
-	return readsAs(name[:min(len(name), len(forwardedPrefix))], forwardedPrefix) ||
+	return readsAs(name[:min(len(name), len(forwardedFamily))], forwardedFamily) ||
 		name == "Forwarded" || readsAs(name, realIP) || readsAs(name, g.settings.ClientHeader)
 }
 
@@ -108,4 +109,13 @@ func (g *Gateway) stateOrigin(r *http.Request, peer, client netip.Addr) {
 	if !trusted || header[forwardedProto] == nil {
 		header[forwardedProto] = values[3:4:4]
 	}
+}
+
+// statePrefix tells the upstream what was stripped from the path, here and by a trusted proxy, and returns that.
+func statePrefix(header http.Header, stripped string) string {
+	full := strings.TrimSuffix(header.Get(forwardedPrefix), "/") + stripped
+	if full != "" {
+		header[forwardedPrefix] = []string{full}
+	}
+	return full
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"math"
@@ -20,51 +21,47 @@ import (
 const watchDelay = 20 * time.Millisecond
 
 var (
-	errStale       = errors.New("the upstream closed an idle connection")
+	errUnreceived  = errors.New("the upstream closed the connection before the request arrived")
 	errBadStatus   = errors.New("the upstream sent a status that does not answer the request")
 	errLargeHeader = errors.New("the upstream's header is larger than 1 MiB")
 )
 
-func (u *Upstream) forwardFastPath(w http.ResponseWriter, r *http.Request, target Target, body []byte) *Failure {
-	reached := false
-	for c := u.fastPath.take(); ; {
+func (a *attempt) forwardFastPath() *Failure {
+	pool, ctx, reached := a.replica.fastPath, a.r.Context(), false
+	for c := pool.take(); ; {
 		if c == nil {
 			var err error
-			if c, err = u.fastPath.dial(r.Context()); err != nil {
-				return upstreamFailure(r.Context(), err, reached)
+			if c, err = pool.dial(ctx); err != nil {
+				return upstreamFailure(ctx, err, reached)
 			}
 		}
-		u.address(&c.request, &c.url, r, target)
-		if body != nil {
-			c.request.Body = io.NopCloser(bytes.NewReader(body))
+		a.address(&c.request, &c.url, a.replica.upstream)
+		if a.body != nil {
+			c.request.Body = io.NopCloser(bytes.NewReader(a.body))
 		}
-		err := c.exchange(w, r)
+		err := c.exchange(a)
 		switch {
 		case err == nil:
 			return nil
-		case errors.Is(err, errStale): // nothing was sent
-			c = u.fastPath.take()
-		case c.used && c.nothingRead() && safeMethod(r) && !errors.Is(err, os.ErrDeadlineExceeded):
+		case errors.Is(err, errUnreceived) && c.used:
+			c = pool.take()
+		case errors.Is(err, errUnreceived):
+			return upstreamFailure(ctx, connectError{err}, reached)
+		case c.used && c.nothingRead() && safeMethod(a.r) && !errors.Is(err, os.ErrDeadlineExceeded):
 			c, reached = nil, true // the upstream may have closed it as the request left
 		default:
-			return upstreamFailure(r.Context(), err, true)
+			return upstreamFailure(ctx, err, true)
 		}
 	}
-}
-
-// safeMethod reports whether a request that may have been served can be sent again.
-func safeMethod(r *http.Request) bool {
-	switch r.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-		return true
-	}
-	return false
 }
 
 // conn is a connection on the fast path. It serves one exchange at a time.
 type conn struct {
 	pool    *pool
 	socket  net.Conn
+	secure  *tls.Conn     // nil for plain text
+	stream  io.ReadWriter // secure, or else socket
+	spare   [1]byte       // for tlsDrained to read into
 	raw     syscall.RawConn
 	in      *bufio.Reader // reads through conn
 	out     bytes.Buffer
@@ -91,19 +88,22 @@ type current struct {
 }
 
 // exchange sends c.request and relays the answer, and then pools or closes c.
-func (c *conn) exchange(w http.ResponseWriter, r *http.Request) error {
+func (c *conn) exchange(a *attempt) error {
 	reusable := false
 	defer func() { c.release(reusable) }()
-	c.ctx, c.room = r.Context(), maxAnswerHeader
+	c.ctx, c.room = a.r.Context(), maxAnswerHeader
 	if err := c.send(); err != nil {
 		return err
 	}
-	answer, err := c.receive(w, r) //nolint:bodyclose // Close would wait for the rest of it; release closes the socket
-	if err != nil {
+	answer, err := c.receive(a.w, a.r) //nolint:bodyclose // Close would wait for the rest of it; release closes the socket
+	if errors.Is(err, io.EOF) && c.nothingRead() && c.unreceived() {
+		return errUnreceived
+	} else if err != nil {
 		return err
 	}
-	relay(w, answer, c.in.Buffered() > 0)
-	reusable = !answer.Close && c.in.Buffered() == 0
+	a.answered(answer)
+	relay(a.w, answer, c.in.Buffered() > 0)
+	reusable = !answer.Close && c.in.Buffered() == 0 && c.tlsDrained()
 	return nil
 }
 
@@ -117,6 +117,17 @@ func (c *conn) release(reusable bool) {
 }
 
 func (c *conn) nothingRead() bool { return c.room == maxAnswerHeader }
+
+// unreceived reports whether the close that has just been read was sent before any of the
+// request arrived, as when an upstream's idle timeout ends while the request is on its way.
+// A TCP close acknowledges all that its sender has received.
+func (c *conn) unreceived() (yes bool) {
+	if c.pool.endpoint.network != "tcp" {
+		return false
+	}
+	_ = c.raw.Control(func(fd uintptr) { yes = unacknowledged(fd) >= c.out.Len() }) // a closed socket tells nothing
+	return yes
+}
 
 // send writes the request, and waits until the answer begins or watchDelay is over.
 func (c *conn) send() error {
@@ -151,23 +162,26 @@ func (c *conn) sendOnce(fd uintptr) (done bool) {
 	}
 	c.sent = true
 	if c.used && !idleAndOpen(fd) {
-		c.sendErr = errStale
+		c.sendErr = errUnreceived
 		return true
 	}
 	c.sendErr = c.write(fd)
 	return c.sendErr != nil || !c.used // without the probe, an answer may be there already
 }
 
-// write sends the request, with a deadline only if the socket cannot take it at once.
+// write sends the request, and spares a plain socket that takes it at once the deadline.
 func (c *conn) write(fd uintptr) error {
-	rest := c.out.Bytes()[writeSome(fd, c.out.Bytes()):]
+	rest := c.out.Bytes()
+	if c.secure == nil {
+		rest = rest[writeSome(fd, rest):]
+	}
 	if len(rest) == 0 {
 		return nil
 	}
 	if err := c.socket.SetWriteDeadline(c.deadline); err != nil {
 		return err
 	}
-	_, err := c.socket.Write(rest)
+	_, err := c.stream.Write(rest)
 	return err
 }
 
@@ -202,10 +216,10 @@ func (c *conn) Read(p []byte) (int, error) {
 	if c.room <= 0 {
 		return 0, errLargeHeader
 	}
-	n, err := c.socket.Read(p)
+	n, err := c.stream.Read(p)
 	if err != nil && c.unwatch == nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		if err = c.watch(); err == nil {
-			n, err = c.socket.Read(p)
+			n, err = c.stream.Read(p)
 		}
 	}
 	c.room -= int64(n)

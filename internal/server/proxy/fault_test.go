@@ -154,8 +154,8 @@ func TestAStaleConnectionIsNotUsed(t *testing.T) {
 
 // awaitReadable waits until the upstream's hanging up has reached the one pooled connection.
 func (f *front) awaitReadable() {
-	p := f.upstream.fastPath
-	if p == nil {
+	p := f.upstream.only().fastPath
+	if !canProbe {
 		return
 	}
 	var c *conn
@@ -240,7 +240,7 @@ func TestConcurrentClientsGetTheirOwnAnswers(t *testing.T) {
 func TestASweepClosesWhatNobodyTookSinceTheLast(t *testing.T) {
 	t.Parallel()
 	w := rig{t, true, time.Minute}
-	p := &pool{addr: w.answering(ok).Listener.Addr().String()}
+	p := &pool{endpoint: endpoint{network: "tcp", addr: w.answering(ok).Listener.Addr().String()}}
 	for range 3 {
 		c, err := p.dial(t.Context())
 		w.must(err)

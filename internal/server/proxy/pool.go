@@ -3,32 +3,42 @@ package proxy
 import (
 	"bufio"
 	"context"
-	"net"
+	"crypto/tls"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
 // pool keeps the fast path's idle connections to one address.
 type pool struct {
-	addr    string
-	timeout time.Duration
+	endpoint    endpoint
+	tls         *tls.Config // nil for plain text
+	speaksHTTP1 atomic.Bool // over TLS
+	timeout     time.Duration
 
 	mu   sync.Mutex
 	idle []*conn // a stack: the most recently used is last
 	// untouched counts the connections at the bottom that nobody has taken since the last sweep.
 	untouched int
 	sweeper   *time.Timer // nil while nothing is idle
+	closed    bool
 }
 
-func (p *pool) dial(ctx context.Context) (*conn, error) {
-	socket, err := dialer.DialContext(ctx, "tcp", p.addr)
+func (p *pool) dial(ctx context.Context) (c *conn, err error) {
+	c = &conn{pool: p}
+	if p.tls == nil {
+		c.socket, err = p.endpoint.dial(ctx)
+		c.stream = c.socket
+	} else if c.secure, err = p.dialTLS(ctx); err == nil {
+		c.socket, c.stream = c.secure.NetConn(), c.secure
+	}
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{pool: p, socket: socket}
-	if c.raw, err = socket.(*net.TCPConn).SyscallConn(); err != nil {
-		socket.Close()
+	if c.raw, err = c.socket.(syscall.Conn).SyscallConn(); err != nil {
+		c.socket.Close()
 		return nil, err
 	}
 	c.in, c.onReady = bufio.NewReader(c), c.sendOnce
@@ -52,7 +62,7 @@ func (p *pool) take() *conn {
 func (p *pool) put(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) == maxIdle {
+	if len(p.idle) == maxIdle || p.closed {
 		c.socket.Close()
 		return
 	}
@@ -75,9 +85,13 @@ func (p *pool) sweep() {
 	p.sweeper.Reset(idleTimeout / 2)
 }
 
-func (p *pool) closeIdle() {
+// close closes the idle connections, and from now on each one that comes back.
+func (p *pool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.closed = true; p.sweeper != nil {
+		p.sweeper.Stop()
+	}
 	p.closeOldest(len(p.idle))
 }
 

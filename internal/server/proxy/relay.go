@@ -34,10 +34,13 @@ func relay(w http.ResponseWriter, answer *http.Response, begun bool) {
 	if answer.Body == http.NoBody {
 		return
 	}
-	if !begun && answer.ContentLength < 0 {
-		flush(w)
+	least := mediumBuffer
+	if answer.ContentLength < 0 {
+		if least = smallBuffer; !begun {
+			flush(w)
+		}
 	}
-	if _, err := copyPieces(w, answer.Body, func() { flush(w) }); err != nil {
+	if _, err := copyPieces(w, answer.Body, least, func() { flush(w) }); err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	if len(answer.Trailer) > 0 {

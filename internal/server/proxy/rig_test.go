@@ -7,8 +7,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/weir/weir/internal/policy/config"
 )
 
 // rig sets up tests for one of the two paths to the upstream.
@@ -29,28 +32,51 @@ func bothPaths(t *testing.T, test func(t rig)) {
 type front struct {
 	*httptest.Server
 	t        rig
-	upstream *Upstream
+	upstream *Upstream // the first
 	failures chan *Failure
 }
 
 func (t rig) frontOf(addr string) *front {
-	return t.frontFor(New(Options{"http", addr, t.timeout}))
+	return t.frontFor(t.upstream("http", addr))
 }
 
-func (t rig) frontFor(upstream *Upstream) *front {
-	f := &front{t: t, upstream: upstream, failures: make(chan *Failure, 100)}
-	if !t.fastPath {
-		f.upstream.fastPath = nil
+func (t rig) upstream(scheme, host string, changes ...func(*Options)) *Upstream {
+	options := Options{Upstream: config.Upstream{Scheme: scheme, Host: host}, Timeout: t.timeout}
+	for _, change := range changes {
+		change(&options)
+	}
+	u := New(options, &events{})
+	t.Cleanup(u.Close)
+	return u
+}
+
+// events counts what an Observer is told.
+type events struct{ failed, retried, changed atomic.Int32 }
+
+func (e *events) Failed(string, error)          { e.failed.Add(1) }
+func (e *events) Retried(string)                { e.retried.Add(1) }
+func (e *events) Changed(string, string, error) { e.changed.Add(1) }
+
+func (u *Upstream) events() *events { return u.observer.(*events) }
+
+// only returns the replica of an upstream that has one.
+func (u *Upstream) only() *replica { return (*u.replicas.Load())[0] }
+
+func (t rig) frontFor(upstreams ...*Upstream) *front {
+	f := &front{t: t, upstream: upstreams[0], failures: make(chan *Failure, 100)}
+	for _, u := range upstreams {
+		if !t.fastPath && u.resolver == nil {
+			u.only().noFastPath.Store(true)
+		}
 	}
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		DropHopByHop(r.Header)
 		path, _, _ := strings.Cut(r.RequestURI, "?")
-		if failure := f.upstream.Forward(w, r, Target{r.Host, path}); failure != nil {
+		if failure := Balancer(upstreams).Forward(w, r, Target{Host: r.Host, Path: path, Header: r.Header}); failure != nil {
 			f.failures <- failure
 			w.WriteHeader(failure.Status)
 		}
 	}))
-	t.Cleanup(f.upstream.CloseIdle)
 	t.Cleanup(f.Close)
 	return f
 }
@@ -63,7 +89,10 @@ func (t rig) handled(handler http.HandlerFunc) *front {
 }
 
 // scripted puts a front before an upstream that runs script on its nth connection, from 0.
-func (t rig) scripted(script func(nth int, c wire)) *front {
+func (t rig) scripted(script func(nth int, c wire)) *front { return t.frontOf(t.script(script)) }
+
+// script starts the upstream for scripted, and returns its address.
+func (t rig) script(script func(nth int, c wire)) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	t.must(err)
 	t.Cleanup(func() { listener.Close() })
@@ -79,7 +108,7 @@ func (t rig) scripted(script func(nth int, c wire)) *front {
 			}()
 		}
 	}()
-	return t.frontOf(listener.Addr().String())
+	return listener.Addr().String()
 }
 
 // answering puts a front before an upstream that gives one answer and hangs up.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"io"
 	"maps"
 	"net"
@@ -17,20 +18,26 @@ import (
 	"time"
 )
 
-func newTransport(timeout time.Duration) *http.Transport {
+func (u *Upstream) newTransport(e endpoint) *http.Transport {
+	timeout := u.options.Timeout
+	var protocols http.Protocols
+	protocols.SetHTTP1(u.options.Scheme != "h2c")
+	protocols.SetHTTP2(u.options.Scheme == "https")
+	protocols.SetUnencryptedHTTP2(u.options.Scheme == "h2c")
 	return &http.Transport{
-		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, addr)
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := e.dial(ctx)
 			if err != nil {
 				return nil, err
 			}
 			return &writeTimeoutConn{conn, timeout}, nil
 		},
-		ForceAttemptHTTP2:      true,
+		Protocols:              &protocols,
+		TLSClientConfig:        u.tls.Clone(),
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    maxIdle,
 		IdleConnTimeout:        idleTimeout,
-		TLSHandshakeTimeout:    dialTimeout,
+		TLSHandshakeTimeout:    connectTimeout,
 		ResponseHeaderTimeout:  timeout,
 		ExpectContinueTimeout:  time.Second,
 		MaxResponseHeaderBytes: maxAnswerHeader,
@@ -52,15 +59,16 @@ func (c *writeTimeoutConn) Write(p []byte) (int, error) {
 
 // ReadFrom is how the Transport sends a counted body in plain text.
 func (c *writeTimeoutConn) ReadFrom(body io.Reader) (int64, error) {
-	return copyPieces(c, body, func() {})
+	return copyPieces(c, body, mediumBuffer, func() {})
 }
 
 func (c *writeTimeoutConn) CloseWrite() error { return closeWrite(c.Conn) }
 
-// forwardTransport sends held as the body, or if that is nil, streams the request's own.
-func (u *Upstream) forwardTransport(w http.ResponseWriter, r *http.Request, target Target, held []byte) *Failure {
+func (a *attempt) forwardTransport() *Failure {
+	defer a.replica.closeIdleIfClosed()
+	w, r, held, u := a.w, a.r, a.body, a.replica.upstream
 	out := new(http.Request)
-	u.address(out, new(url.URL), r, target)
+	a.address(out, new(url.URL), u)
 	hideIdempotencyKey(out)
 	ctx := r.Context()
 	var streamed *upload
@@ -75,13 +83,14 @@ func (u *Upstream) forwardTransport(w http.ResponseWriter, r *http.Request, targ
 		defer cancel(nil)
 		streamed = newUpload(r.Body, u.options.Timeout, func() { cancel(os.ErrDeadlineExceeded) })
 		out.Body, out.Trailer = streamed, r.Trailer
-		defer streamed.detach(w)
 		// Without this, an HTTP/1 server discards what is left of the body when the answer begins.
 		_ = http.NewResponseController(w).EnableFullDuplex()
 	}
 
-	answer, reached, err := u.roundTrip(ctx, w, r, out)
-	if streamed != nil {
+	answer, reached, err := a.replica.roundTrip(ctx, w, r, out)
+	if streamed != nil && (err == nil || reached || !streamed.withdraw()) {
+		defer streamed.detach(w)
+		a.streamed = true
 		streamed.stopTiming()
 		if !streamed.whole.Load() && r.ProtoMajor == 1 {
 			w.Header().Set("Connection", "close") // the next request would begin nobody knows where
@@ -94,6 +103,7 @@ func (u *Upstream) forwardTransport(w http.ResponseWriter, r *http.Request, targ
 		return upstreamFailure(r.Context(), cmp.Or(context.Cause(ctx), err), reached)
 	}
 	defer answer.Body.Close()
+	a.answered(answer)
 	if answer.StatusCode == http.StatusSwitchingProtocols {
 		return tunnel(w, r, answer)
 	}
@@ -114,25 +124,30 @@ func hideIdempotencyKey(out *http.Request) {
 }
 
 // roundTrip returns the final answer, having relayed the interim ones.
-func (u *Upstream) roundTrip(ctx context.Context, w http.ResponseWriter, r, out *http.Request) (answer *http.Response, reached bool, err error) {
+func (r *replica) roundTrip(ctx context.Context, w http.ResponseWriter, in, out *http.Request) (answer *http.Response, reached bool, err error) {
 	var mu sync.Mutex // the Transport's goroutines can outlive a failed RoundTrip
-	var connected, returned bool
+	var connected, insecure, returned bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) {
 			mu.Lock()
 			defer mu.Unlock()
 			connected = true
 		},
+		TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
+			mu.Lock()
+			defer mu.Unlock()
+			insecure = err != nil
+		},
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
 			mu.Lock()
 			defer mu.Unlock()
 			if !returned {
-				relayInterim(w, r, status, http.Header(header))
+				relayInterim(w, in, status, http.Header(header))
 			}
 			return nil
 		},
 	})
-	answer, err = u.transport.RoundTrip(out.WithContext(ctx))
+	answer, err = r.transport.RoundTrip(out.WithContext(ctx))
 	mu.Lock()
 	defer mu.Unlock()
 	returned = true
@@ -140,5 +155,9 @@ func (u *Upstream) roundTrip(ctx context.Context, w http.ResponseWriter, r, out 
 		answer.Body.Close()
 		return nil, true, errBadStatus
 	}
-	return answer, connected, err
+	if err != nil && insecure && !connected {
+		err = connectError{err}
+	}
+	// The Transport leaves one connection for another only if the method is safe, or nothing was acted on.
+	return answer, connected && (safeMethod(in) || !isConnectError(err)), err
 }

@@ -33,7 +33,7 @@ func tunnel(w http.ResponseWriter, r *http.Request, answer *http.Response) *Fail
 	defer context.AfterFunc(r.Context(), closeBoth)()
 
 	pump := func(to io.Writer, from io.Reader) {
-		if _, err := io.Copy(to, from); err != nil || closeWrite(to) != nil {
+		if _, err := copyPieces(to, from, smallBuffer, func() {}); err != nil || closeWrite(to) != nil {
 			closeBoth()
 		}
 	}

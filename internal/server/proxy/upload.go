@@ -17,9 +17,9 @@ type upload struct {
 	whole atomic.Bool           // read to its end
 	err   atomic.Pointer[error] // the client's fault
 
-	detached atomic.Bool
-	reading  sync.Mutex
-	from     io.Reader
+	begun, detached atomic.Bool
+	reading         sync.Mutex
+	from            io.Reader
 
 	// stall runs while the upstream is the slow one. Over HTTP/2, no write to the socket would show that.
 	stall    *time.Timer
@@ -47,7 +47,7 @@ func (b *upload) Read(p []byte) (int, error) {
 	if b.whole.Load() {
 		return 0, io.EOF
 	}
-	if b.detached.Load() {
+	if b.begun.Store(true); b.detached.Load() {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	b.stall.Stop()
@@ -64,6 +64,12 @@ func (b *upload) Read(p []byte) (int, error) {
 
 // Close leaves the body to the server, whose Close would wait for the rest of it.
 func (b *upload) Close() error { return nil }
+
+// withdraw takes the body back, and reports whether none of it has been read.
+func (b *upload) withdraw() (unread bool) {
+	b.detached.Store(true)
+	return !b.begun.Load()
+}
 
 // detach takes the body back: a handler must not return while it is being read.
 func (b *upload) detach(w http.ResponseWriter) {
