@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,9 +99,9 @@ func (g *Guard) begin(ctx context.Context, r *Request, isCode bool) (*Attempt, e
 	if errors.Is(err, store.ErrFull) && a.who == KnownDevice { // another lane may have room
 		err = a.admit(ctx, &v, trust{}, isCode)
 	}
-	switch {
-	case errors.Is(err, store.ErrFull):
-		a.refuse(fullWait, TablesFull)
+	switch full, _ := errors.AsType[*store.LimitError](err); {
+	case full != nil && errors.Is(err, store.ErrFull):
+		a.refuse(cmp.Or(full.Wait, fullWait), TablesFull)
 	case err != nil && g.shadow && ctx.Err() == nil:
 		a.refuse(0, "")
 		a.Degraded = true

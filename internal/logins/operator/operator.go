@@ -1,5 +1,5 @@
 // Package operator is what the admin listener does for logins: it explains where an
-// account stands, issues passes, revokes trust and resets failures.
+// account or an address stands, issues passes, revokes trust and resets failures.
 package operator
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -15,44 +16,18 @@ import (
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/logins/registry"
 	"github.com/weir/weir/internal/policy/config"
-	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/login"
 )
 
-// Prefix is the path below which Handler serves explain, pass, revoke and reset.
+// Prefix is the path below which Handler serves explain, addresses, pass, revoke and reset.
 const Prefix = "/v1/logins/"
 
 // Query is the body of every call. Login can be left out where the policy has only one.
 type Query struct {
 	Login   string `json:"login,omitempty"`
-	Account string `json:"account"`
-	Address string `json:"address,omitempty"` // for explain
-}
-
-// Standing answers explain.
-type Standing struct {
-	Query
-	Verdict    login.Verdict `json:"verdict"`
-	Reason     login.Reason  `json:"reason,omitempty"`
-	RetryAfter int64         `json:"retry_after"`
-	Lane       login.Lane    `json:"lane"`
-
-	Failures       int       `json:"failures"`
-	FailureWindow  int64     `json:"failure_window"`
-	SourceFailures int       `json:"source_failures"`
-	UnderAttack    bool      `json:"under_attack"`
-	Revoked        time.Time `json:"revoked,omitzero"`
-	Shadow         bool      `json:"shadow"`
-	Degraded       bool      `json:"degraded"`
-	Budgets        []Budget  `json:"budgets"`
-}
-
-// Budget is what is left of one budget. FullAfter is in seconds.
-type Budget struct {
-	Name      string `json:"name"`
-	Left      int    `json:"left"`
-	Size      int    `json:"size"`
-	FullAfter int64  `json:"full_after"`
+	Account string `json:"account,omitempty"`
+	// Address is for explain and reset, which take it with an account or alone.
+	Address string `json:"address,omitempty"`
 }
 
 // Pass answers pass. Link is a path on the gateway, unless the login serves only the API.
@@ -63,25 +38,51 @@ type Pass struct {
 	Expires time.Time `json:"expires"`
 }
 
-type action func(context.Context, *registry.Entry, Query) (any, error)
+// call is a query that has been checked.
+type call struct {
+	Query
+	entry   *registry.Entry
+	address netip.Addr
+}
+
+// subject is what a call must name.
+type subject uint8
+
+const (
+	nothing subject = iota
+	account
+	accountOrAddress
+)
+
+var actions = map[string]struct {
+	needs   subject
+	changes bool
+	do      func(context.Context, call) (any, error)
+}{
+	"explain":   {accountOrAddress, false, explain},
+	"addresses": {nothing, false, heldAddresses},
+	"pass":      {account, true, pass},
+	"revoke":    {account, true, revoke},
+	"reset":     {accountOrAddress, true, reset},
+}
 
 // Handler serves the calls for the guards in force. The caller checks the admin token.
 func Handler(current func() *registry.Set) http.Handler {
 	mux := http.NewServeMux()
-	for name, act := range map[string]action{"explain": explain, "pass": pass, "revoke": revoke, "reset": reset} {
+	for name, action := range actions {
 		mux.HandleFunc("POST "+Prefix+name, func(w http.ResponseWriter, r *http.Request) {
 			set := current()
-			entry, query, err := readQuery(set, w, r)
+			c, err := readCall(set, w, r, action.needs)
 			var result any
 			if err == nil {
-				result, err = act(r.Context(), entry, query)
+				result, err = action.do(r.Context(), c)
 			}
 			if err != nil {
 				problemFor(err).WriteJSON(w, r)
 				return
 			}
-			if name != "explain" {
-				set.Observer.Logger.Info("operator's action on a login", "action", name, "login", query.Login, "account", query.Account)
+			if action.changes {
+				set.Observer.Logger.Info("operator's action on a login", "action", name, "login", c.Login, "account", c.Account, "address", c.Address)
 			}
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Cache-Control", "no-store")
@@ -91,27 +92,47 @@ func Handler(current func() *registry.Set) http.Handler {
 	return mux
 }
 
-// mistake is something wrong with a query.
-type mistake struct{ error }
+// queryError is something wrong with a query.
+type queryError struct{ error }
 
 func problemFor(err error) httpreply.Problem {
-	if errors.As(err, &mistake{}) || errors.Is(err, login.ErrRequest) {
+	if errors.As(err, &queryError{}) || errors.Is(err, login.ErrRequest) {
 		return httpreply.Problem{Status: http.StatusBadRequest, Detail: err.Error()}
 	}
 	return httpreply.Problem{Status: http.StatusServiceUnavailable, Detail: err.Error()}
 }
 
-func readQuery(set *registry.Set, w http.ResponseWriter, r *http.Request) (entry *registry.Entry, query Query, err error) {
+func readCall(set *registry.Set, w http.ResponseWriter, r *http.Request, needs subject) (c call, err error) {
 	const maxBody = 16 << 10
-	if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&query) != nil || query.Account == "" {
-		return nil, query, mistake{errors.New(`name an account, as in {"login":"app","account":"alice"}`)}
+	err = json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&c.Query)
+	if err != nil || c.Account == "" && (needs == account || needs == accountOrAddress && c.Address == "") {
+		return c, queryError{errors.New(`name an account, as in {"login":"app","account":"alice"}; explain and reset also take an "address"`)}
 	}
-	chosen, err := Choose(query.Login, set.Logins)
+	if c.Address != "" {
+		if c.address, err = parseAddress(c.Address); err != nil {
+			return c, queryError{err}
+		}
+	}
+	chosen, err := Choose(c.Login, set.Logins)
 	if err != nil {
-		return nil, query, mistake{err}
+		return c, queryError{err}
 	}
-	query.Login = chosen.Name
-	return set.Get(chosen.Name), query, nil
+	c.Login, c.entry = chosen.Name, set.Get(chosen.Name)
+	return c, nil
+}
+
+// parseAddress also takes an address as a limit's key shows it: ip:192.0.2.7, or ip:2001:db8::/64.
+func parseAddress(text string) (netip.Addr, error) {
+	const sourceBits = 48 // the guard counts an IPv6 address by this prefix
+	bare := strings.TrimPrefix(strings.TrimSpace(text), "ip:")
+	if prefix, err := netip.ParsePrefix(bare); err == nil && (prefix.IsSingleIP() || prefix.Bits() >= sourceBits) {
+		return prefix.Addr(), nil
+	}
+	address, ok := clientip.ParseAddr(bare)
+	if !ok {
+		return address, fmt.Errorf("%q is not an address: write one such as 192.0.2.7", text)
+	}
+	return address, nil
 }
 
 // Choose returns the login that is wanted among a policy's, or with no name the only one.
@@ -132,36 +153,35 @@ func Choose(wanted string, logins []config.Login) (*config.Login, error) {
 	return nil, fmt.Errorf("no login is named %q: the policy has %s", wanted, strings.Join(names, ", "))
 }
 
-func explain(ctx context.Context, entry *registry.Entry, query Query) (any, error) {
-	address, ok := clientip.ParseAddr(query.Address)
-	if !ok && query.Address != "" {
-		return nil, mistake{fmt.Errorf("%q is not an address: write one such as 192.0.2.7", query.Address)}
-	}
-	e, err := entry.Guard.Explain(ctx, login.Request{Account: query.Account, Address: address})
-	standing := Standing{
-		Query: query, Verdict: e.Verdict, Reason: e.Reason, RetryAfter: store.Seconds(e.RetryAfter), Lane: e.Lane,
-		Failures: e.Failures, FailureWindow: store.Seconds(entry.Settings.Policy.FailureWindow), SourceFailures: e.SourceFailures,
-		UnderAttack: e.UnderAttack, Revoked: e.Revoked, Shadow: entry.Settings.Shadow, Degraded: e.Degraded,
-	}
-	for _, b := range e.Budgets {
-		standing.Budgets = append(standing.Budgets, Budget{b.Name, b.Left, b.Size, store.Seconds(b.FullAfter)})
-	}
-	return standing, err
-}
-
-func pass(ctx context.Context, entry *registry.Entry, query Query) (any, error) {
-	issued, err := entry.Guard.IssuePass(ctx, query.Account)
-	answer := Pass{Query: query, Token: issued.Token, Expires: issued.Expires}
-	if entry.Settings.AtGateway() {
-		answer.Link = entry.PassLink(issued.Token)
+func pass(ctx context.Context, c call) (any, error) {
+	issued, err := c.entry.Guard.IssuePass(ctx, c.Account)
+	answer := Pass{Query: c.Query, Token: issued.Token, Expires: issued.Expires}
+	if c.entry.Settings.AtGateway() {
+		answer.Link = c.entry.PassLink(issued.Token)
 	}
 	return answer, err
 }
 
-func revoke(ctx context.Context, entry *registry.Entry, query Query) (any, error) {
-	return query, entry.Guard.Revoke(ctx, query.Account)
+func revoke(ctx context.Context, c call) (any, error) {
+	return c.Query, c.entry.Guard.Revoke(ctx, c.Account)
 }
 
-func reset(ctx context.Context, entry *registry.Entry, query Query) (any, error) {
-	return query, entry.Guard.Reset(ctx, query.Account)
+// reset also resets the spellings that were lately tried, since each has budgets of its
+// own for known devices and networks.
+func reset(ctx context.Context, c call) (any, error) {
+	if c.Account != "" {
+		spellings := map[string]bool{c.Account: true}
+		for _, client := range c.entry.RecentClients(c.Account) {
+			spellings[client.Account] = true
+		}
+		for spelling := range spellings {
+			if err := c.entry.Guard.Reset(ctx, spelling); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if c.address.IsValid() {
+		return c.Query, c.entry.Guard.ResetAddress(ctx, c.address)
+	}
+	return c.Query, nil
 }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -23,12 +24,18 @@ var reasons = map[login.Reason]string{
 // Print writes the standing for a terminal.
 func (s Standing) Print(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Account %q at login %s\n", s.Account, s.Login)
-	fmt.Fprintf(table, "Failures in the last %s: %d", httpreply.WaitInWords(s.FailureWindow), s.Failures)
-	if s.Address != "" {
-		fmt.Fprintf(table, " (%d count against %s)", s.SourceFailures, s.Address)
+	fmt.Fprintf(table, "Login %s, %s\n", s.Login, s.Subject())
+	if s.Outlook != s.NewClient {
+		fmt.Fprintf(table, "The client at %s %s.\n", s.Clients[0].Address, s.inWords())
 	}
-	fmt.Fprintf(table, "\n%s\n", s.verdict())
+	fmt.Fprintf(table, "%s %s.\n", s.newClient(), s.NewClient.inWords())
+	if s.Account != "" {
+		fmt.Fprintf(table, "Failures in the last %s: %d", httpreply.WaitInWords(s.FailureWindow), s.Failures)
+		if s.Address != "" {
+			fmt.Fprintf(table, " (%d count against %s)", s.SourceFailures, s.Address)
+		}
+		fmt.Fprintln(table)
+	}
 	for _, note := range []struct {
 		applies bool
 		text    string
@@ -41,6 +48,15 @@ func (s Standing) Print(w io.Writer) error {
 		if note.applies {
 			fmt.Fprintln(table, note.text)
 		}
+	}
+	if len(s.Clients) > 0 {
+		fmt.Fprintln(table, "\nRECENT CLIENT\tTYPED\tFAILURES\tNEXT ATTEMPT")
+	}
+	for _, c := range s.Clients {
+		if c.Device {
+			c.Address += " (known device)"
+		}
+		fmt.Fprintf(table, "%s\t%q\t%d\t%s\n", c.Address, c.Account, c.Failures, c.Outlook.inWords())
 	}
 	fmt.Fprintln(table, "\nBUDGET\tLEFT\tWHOLE AGAIN IN")
 	for _, b := range s.Budgets {
@@ -66,17 +82,53 @@ func (p Pass) Print(w io.Writer, site string) error {
 	return err
 }
 
-func (s Standing) verdict() string {
-	who, wait := "A new stranger", httpreply.WaitInWords(s.RetryAfter)
-	if s.Address != "" {
-		who = fmt.Sprintf("A client at %s without a device cookie (lane: %s)", s.Address, s.Lane)
+// Print writes the addresses for a terminal.
+func (h Held) Print(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if len(h.Addresses) == 0 {
+		fmt.Fprintf(table, "This instance has held no address across accounts lately at login %s.\n", h.Login)
+	} else {
+		fmt.Fprintln(table, "ADDRESS\tNEXT ATTEMPT")
 	}
-	switch s.Verdict {
+	for _, held := range h.Addresses {
+		fmt.Fprintf(table, "%s\t%s\n", held.Address, held.Outlook.inWords())
+	}
+	return table.Flush()
+}
+
+// Subject names what the query is about.
+func (q Query) Subject() string {
+	switch {
+	case q.Account == "":
+		return "address " + q.Address
+	case q.Address == "":
+		return fmt.Sprintf("account %q", q.Account)
+	}
+	return fmt.Sprintf("account %q and address %s", q.Account, q.Address)
+}
+
+func (s Standing) newClient() string {
+	if s.Address == "" {
+		return "A new stranger"
+	}
+	return fmt.Sprintf("A client at %s without a device cookie (lane: %s)", s.Address, s.NewClient.Lane)
+}
+
+// inWords ends a sentence about a client.
+func (o Outlook) inWords() string {
+	must, wait := "must", httpreply.WaitInWords(o.RetryAfter)
+	if o.Shadowed != "" {
+		must = "may try now; without shadow mode it would have to"
+	}
+	switch cmp.Or(o.Shadowed, o.Verdict) {
 	case login.Wait:
-		return fmt.Sprintf("%s must wait %s: %s.", who, wait, reasons[s.Reason])
+		if o.ChallengeFor > 0 {
+			wait += " and then solve a challenge, or wait " + httpreply.WaitInWords(o.ChallengeFor)
+		}
+		return fmt.Sprintf("%s wait %s: %s", must, wait, reasons[o.Reason])
 	case login.Challenge:
-		return fmt.Sprintf("%s must solve a challenge, or wait %s: %s.", who, wait, reasons[s.Reason])
+		return fmt.Sprintf("%s solve a challenge, or wait %s: %s", must, wait, reasons[o.Reason])
 	default:
-		return who + " may try now."
+		return "may try now"
 	}
 }

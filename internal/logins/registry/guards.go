@@ -46,7 +46,8 @@ type Entry struct {
 	Guard      *login.Guard
 	Challenger *challenge.Challenger
 
-	set *Set
+	set    *Set
+	recent *recent
 }
 
 // New makes the guards. On a shared store it fails if another instance has a different
@@ -57,7 +58,7 @@ func New(ctx context.Context, settings *config.Settings, options Options) (*Set,
 		s.Now = time.Now
 	}
 	if s.Previous != nil {
-		s.metrics, s.shared, s.Previous = s.Previous.metrics, s.Previous.shared, nil
+		s.metrics, s.shared = s.Previous.metrics, s.Previous.shared
 	} else {
 		s.metrics = newMetrics(s.Observer.Registry)
 	}
@@ -68,6 +69,7 @@ func New(ctx context.Context, settings *config.Settings, options Options) (*Set,
 		}
 		s.entries = append(s.entries, entry)
 	}
+	s.Previous = nil // so that it can be collected
 	if settings.Store.URL != "" && len(s.entries) > 0 && !s.shared {
 		if err := login.ShareSecret(ctx, s.Store, s.Secret, s.Observer.Logger); err != nil {
 			return nil, err
@@ -78,7 +80,10 @@ func New(ctx context.Context, settings *config.Settings, options Options) (*Set,
 }
 
 func (s *Set) newEntry(settings *config.Login, memoryCap int64) (e *Entry, err error) {
-	e = &Entry{Settings: settings, set: s}
+	e = &Entry{Settings: settings, set: s, recent: newRecent()}
+	if s.Previous != nil && s.Previous.Get(settings.Name) != nil {
+		e.recent = s.Previous.Get(settings.Name).recent
+	}
 	options := login.Options{
 		Store: s.Store, Secret: s.Secret, MemoryCap: memoryCap,
 		Policy: settings.Policy, Shadow: settings.Shadow, OnAttack: s.noteAttack,

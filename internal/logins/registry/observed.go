@@ -45,10 +45,17 @@ func (e *Entry) observe(ctx context.Context, r login.Request, begin func(context
 	}
 	name, verdict, shadow := e.Settings.Name, cmp.Or(a.Shadowed, a.Verdict), a.Shadowed != ""
 	e.set.metrics.attempts.WithLabelValues(name, string(a.Lane), string(verdict), strconv.FormatBool(shadow)).Inc()
+	if a.Verified() {
+		return a, nil
+	}
+	folded := e.Guard.Fold(r.Account)
+	e.recent.note(folded, &r, a.Reason)
 	if verdict != login.Allow {
 		// The name stays out of this line: people type their passwords into the wrong field.
 		e.set.Observer.Refused("login "+name, a.RetryAfter, "verdict", verdict, "reason", a.Reason, "lane", a.Lane, "client", r.Address, "shadow", shadow)
-		e.set.Observer.Guessed(name, e.Guard.Fold(r.Account), true)
+	}
+	if a.Verdict != login.Allow {
+		e.set.Observer.Guessed(name, folded, true)
 	}
 	return a, nil
 }
