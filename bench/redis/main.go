@@ -1,9 +1,13 @@
 // Command redis measures Weir's Redis store beside go-redis/redis_rate and
-// ulule/limiter, on one redis-server and on a cluster of three.
+// ulule/limiter, on one redis-server, near or behind a delay, and on a cluster of three.
 package main
 
 import (
+	"flag"
 	"fmt"
+	"log"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/bench/internal/rig"
@@ -17,25 +21,49 @@ type scenario struct {
 	window        time.Duration
 	twoLimits     bool // each decision asks two limits, on different keys
 	warmUp        time.Duration
-	cluster       bool
+	where         place
 }
+
+// place is where Redis is.
+type place int
+
+const (
+	loopback place = iota
+	distant        // behind a relay that adds the delay
+	clustered
+)
 
 const briefly = 50 * time.Millisecond
 
-var scenarios = []scenario{
-	{name: "1 caller", callers: 1, keys: 10_000, limit: 100, window: time.Minute, warmUp: briefly},
-	{name: "64 callers", callers: 64, keys: 10_000, limit: 100, window: time.Minute, warmUp: briefly},
-	{name: "256 callers", callers: 256, keys: 10_000, limit: 100, window: time.Minute, warmUp: briefly},
-	{name: "new keys", callers: 256, keys: 1_000_000, limit: 100, window: time.Minute, warmUp: briefly},
-	{name: "hot key", callers: 256, keys: 1, limit: 100_000_000, window: time.Minute, warmUp: briefly},
-	{name: "two limits", callers: 256, keys: 10_000, limit: 100, window: time.Minute, twoLimits: true, warmUp: briefly},
-	// Each key is asked for more than its limit, so its log stays full while hits expire.
-	{name: "full log", callers: 256, keys: 100, limit: 1000, window: time.Second, warmUp: time.Second},
-	{name: "cluster", callers: 256, keys: 10_000, limit: 100, window: time.Minute, warmUp: briefly, cluster: true},
-	{name: "cluster, two limits", callers: 256, keys: 10_000, limit: 100, window: time.Minute, twoLimits: true, warmUp: briefly, cluster: true},
+// ordinary is callers who stay within 100/min.
+func ordinary(name string, callers int, where place) scenario {
+	return scenario{name: name, callers: callers, keys: 30_000, limit: 100, window: time.Minute, warmUp: briefly, where: where}
 }
 
+var scenarios = []scenario{
+	ordinary("distant, 1 caller", 1, distant),
+	ordinary("distant, 8 callers", 8, distant),
+	ordinary("distant, 64 callers", 64, distant),
+	ordinary("distant, 256 callers", 256, distant),
+	ordinary("distant, 1,024 callers", 1024, distant),
+	{name: "distant, blocked key", callers: 64, keys: 1, limit: 5, window: time.Minute, warmUp: briefly, where: distant},
+	ordinary("loopback, 1 caller", 1, loopback),
+	ordinary("loopback, 64 callers", 64, loopback),
+	ordinary("loopback, 256 callers", 256, loopback),
+	{name: "new keys", callers: 256, keys: 1_000_000, limit: 1000, window: time.Hour, warmUp: briefly},
+	{name: "two limits", callers: 256, keys: 30_000, limit: 100, window: time.Minute, twoLimits: true, warmUp: briefly},
+	// Each key is asked for more than its limit, so its log stays full while hits expire.
+	{name: "full log", callers: 256, keys: 1000, limit: 100, window: time.Second, warmUp: time.Second},
+	ordinary("cluster", 256, clustered),
+	{name: "cluster, two limits", callers: 256, keys: 30_000, limit: 100, window: time.Minute, twoLimits: true, warmUp: briefly, where: clustered},
+}
+
+var delay = flag.Duration("delay", time.Millisecond, "what the relay adds to a round trip in the distant cases")
+
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == relayCommand {
+		log.Fatal(relay(os.Args[2:]))
+	}
 	rig.Main(time.Second, run)
 }
 
@@ -44,22 +72,21 @@ func run(s *rig.Suite) error {
 	if err != nil {
 		return err
 	}
-	var cluster servers
-	rig.Header("Case", "Limiter", "Decisions/s", "vs fastest peer", "p99", "Redis CPU each", "Caller CPU each", "Admitted")
+	start := map[place]func() (servers, error){
+		loopback:  func() (servers, error) { return servers{node}, nil },
+		distant:   sync.OnceValues(func() (servers, error) { return startRelay(s, node, *delay) }),
+		clustered: sync.OnceValues(func() (servers, error) { return startCluster(s) }),
+	}
+	rig.Header("Case", "Limiter", "Decisions/s", "vs fastest peer", "vs callers ÷ round trip", "p99", "Redis CPU each", "Caller CPU each", "Admitted")
 	for _, c := range scenarios {
 		if !s.Wants(c.name) {
 			continue
 		}
-		on := servers{node}
-		if c.cluster {
-			if cluster == nil {
-				if cluster, err = startCluster(s); err != nil {
-					return err
-				}
-			}
-			on = cluster
+		on, err := start[c.where]()
+		if err == nil {
+			err = compare(s, c, on)
 		}
-		if err := compare(s, c, on); err != nil {
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
@@ -71,6 +98,10 @@ func run(s *rig.Suite) error {
 
 func compare(s *rig.Suite, c scenario, on servers) error {
 	keys := keyNames(c.keys)
+	roundTrip, err := on[0].roundTrip()
+	if err != nil {
+		return err
+	}
 	results, err := rig.Alternate(s, len(contestants), func(i int) (result, error) {
 		return measure(contestants[i], c, on, keys, s.Time)
 	}, func(r result) float64 { return r.perSecond })
@@ -84,11 +115,21 @@ func compare(s *rig.Suite, c scenario, on servers) error {
 		}
 	}
 	for i, r := range results {
-		rig.Row(c.name, contestants[i].name, rig.Thousands(r.perSecond), rig.Ratio(r.perSecond, fastestPeer),
-			r.p99.Round(time.Microsecond), fmt.Sprintf("%.1f µs", r.redisMicros), fmt.Sprintf("%.1f µs", r.callerMicros),
-			fmt.Sprintf("%.0f%%", 100*r.admitted))
+		ofIdeal := ""
+		if c.where == distant {
+			ofIdeal = fmt.Sprintf("%s at %v", rig.Ratio(r.perSecond, float64(c.callers)/roundTrip.Seconds()), roundTrip.Round(10*time.Microsecond))
+		}
+		rig.Row(c.name, contestants[i].name, rig.Thousands(r.perSecond), rig.Ratio(r.perSecond, fastestPeer), ofIdeal,
+			r.p99.Round(time.Microsecond), micros(r.redisMicros), micros(r.callerMicros), fmt.Sprintf("%.0f%%", 100*r.admitted))
 	}
 	return nil
+}
+
+func micros(n float64) string {
+	if n < 1 {
+		return fmt.Sprintf("%.1f ns", 1000*n)
+	}
+	return fmt.Sprintf("%.1f µs", n)
 }
 
 func keyNames(n int) []string {

@@ -65,7 +65,7 @@ func measure(who contestant, c scenario, on servers, keys []string, length time.
 	}, nil
 }
 
-// ownCPU is the processor time of this process, which shows what polling for a reply costs.
+// ownCPU is the processor time of this process.
 func ownCPU() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on a bad argument

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,8 +15,8 @@ import (
 )
 
 type server struct {
-	addr   string
-	client *redis.Client
+	addr   string        // for the contestants
+	client *redis.Client // for the figures, with no delay
 }
 
 // servers is one node, or the masters of a cluster.
@@ -60,6 +61,22 @@ func startCluster(s *rig.Suite) (cluster servers, err error) {
 		}
 	}
 	return cluster, nil
+}
+
+// roundTrip is the median time of a PING, sent as the contestants' commands are.
+func (node server) roundTrip() (time.Duration, error) {
+	client := redis.NewClient(&redis.Options{Addr: node.addr})
+	defer client.Close()
+	times := make([]time.Duration, 101)
+	for i := range times {
+		start := time.Now()
+		if err := client.Ping(context.Background()).Err(); err != nil {
+			return 0, err
+		}
+		times[i] = time.Since(start)
+	}
+	slices.Sort(times)
+	return times[len(times)/2], nil
 }
 
 func (on servers) flush() (err error) {
