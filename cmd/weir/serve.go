@@ -56,7 +56,7 @@ func serveCommand() *cobra.Command {
 	}
 	set := cmd.Flags()
 	set.SortFlags = false
-	set.StringVar(&flags.Upstream, "upstream", "", "`URL` of the app to stand in front of")
+	set.StringVar(&flags.Upstream, "upstream", "", "`URL` of the app to stand in front of, or its replicas' with commas between")
 	set.StringVar(&flags.Limit, "limit", "", "`rate` allowed to each caller, such as 100/min")
 	set.StringVar(&flags.Algorithm, "algorithm", "sliding", "sliding, fixed or token-bucket")
 	set.Int64Var(&flags.Burst, "burst", 0, "size of a token bucket (default: the rate's count)")

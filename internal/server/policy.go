@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/clientip/forwarded"
@@ -84,6 +85,9 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 		}
 	}
 	s.policy.Store(p)
+	if p.gateway != nil {
+		p.gateway.Start()
+	}
 	return nil
 }
 
@@ -104,10 +108,13 @@ func (s *Server) adoptDescriptors(settings *config.Settings, descriptors *envoy.
 // as when the app's port is given for both.
 func refuseLoop(routes []config.Route, gatewayAddr string) error {
 	own, _ := netip.ParseAddrPort(gatewayAddr)
+	isOwn := func(upstream config.Upstream) bool {
+		to, _ := netip.ParseAddrPort(strings.Replace(upstream.Host, "localhost:", "127.0.0.1:", 1))
+		return to == own || to.Port() == own.Port() && own.Addr().IsUnspecified() && to.Addr().IsLoopback()
+	}
 	for _, route := range routes {
-		to, _ := netip.ParseAddrPort(strings.Replace(route.Upstream.Host, "localhost:", "127.0.0.1:", 1))
-		same := to == own || to.Port() == own.Port() && own.Addr().IsUnspecified() && to.Addr().IsLoopback()
-		if same && route.PreserveHost && !route.StripPrefix && len(route.Upstream.Path) <= 1 {
+		unchanged := route.PreserveHost && !route.StripPrefix && route.BasePath == "" && route.SetHeaders["Host"] == ""
+		if unchanged && slices.ContainsFunc(route.Upstreams, isOwn) {
 			return fmt.Errorf("the gateway on %s would be its own upstream: give the app's address, such as http://127.0.0.1:3000, or listen on another port", gatewayAddr)
 		}
 	}

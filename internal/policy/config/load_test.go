@@ -62,7 +62,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		{len(s.Exempt), 2},
 		{s.Routes[0].Timeout, 30 * time.Second},
 		{route.Name(), "api.example.com/v1"},
-		{route.Upstream.String(), "http://127.0.0.1:4000"},
+		{route.Upstreams[0].String(), "http://127.0.0.1:4000"},
 		{route.Auth, AuthAPIKey | AuthJWT},
 		{route.Timeout, 5 * time.Second},
 		{s.Limits[0].Key.String(), "ip"},

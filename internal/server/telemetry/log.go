@@ -92,14 +92,14 @@ func (o *Observer) Served(t *rules.Ticket, status int, bytes int64, start time.D
 		return
 	}
 	attrs := []slog.Attr{slog.Int("status", status), slog.Int64("bytes", bytes), slog.Float64("seconds", took.Round(time.Microsecond).Seconds())}
-	if t.User != "" {
-		attrs = append(attrs, slog.String("user", t.User))
-	}
 	o.logRequest(slog.LevelInfo, "request", t, attrs...)
 }
 
 func (o *Observer) logRequest(level slog.Level, message string, t *rules.Ticket, attrs ...slog.Attr) {
 	path, _, _ := strings.Cut(t.Path, ";") // a parameter may be a session's id
+	if t.User != "" {
+		attrs = append(attrs, slog.String("user", clip(t.User)))
+	}
 	attrs = append(attrs, slog.String("client", t.Addr.String()),
 		slog.String("method", clip(t.Method)), slog.String("host", clip(t.Host)), slog.String("path", clip(path)))
 	if id := traceID(t.Header); id != "" {
