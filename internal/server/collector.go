@@ -2,7 +2,9 @@ package server
 
 import (
 	"os"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 )
 
 // ballastSize is the least that the heap may grow between collections. A server's live
@@ -16,5 +18,29 @@ var ballast []byte //nolint:unused // only the collector sees it; untouched, it 
 var RelaxCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		ballast = make([]byte, ballastSize)
+		tuned.Store(true)
 	}
 })
+
+// The heap's growth between collections, in percent: as usual, and while clients hold much
+// of their memory budget. At the usual rate, garbage would double what the budget allows.
+const usualGrowth, tightGrowth = 100, 25
+
+var (
+	tuned     atomic.Bool // the collector is this package's to set
+	tight     atomic.Bool
+	switching sync.Mutex
+)
+
+func collectSooner()  { setCollector(true, tightGrowth) }
+func collectAsUsual() { setCollector(false, usualGrowth) }
+
+func setCollector(isTight bool, growth int) {
+	if !tuned.Load() || tight.Load() == isTight {
+		return
+	}
+	switching.Lock()
+	defer switching.Unlock()
+	tight.Store(isTight)
+	debug.SetGCPercent(growth)
+}

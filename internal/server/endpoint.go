@@ -6,26 +6,35 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"sync/atomic"
 
+	"github.com/weir/weir/internal/clientip/forwarded"
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/server/budget"
 	"github.com/weir/weir/internal/server/httpserver"
+	"github.com/weir/weir/internal/server/telemetry"
 )
 
 // endpoint is one of the listeners that settings can name.
 type endpoint struct {
 	name, setting string
 	in            listenerIn
-	build         func(*Server) service
+	build         func(*Server, httpserver.Options) service
 	stopsLast     bool
 
-	addr    *string
-	socket  net.Listener
-	service service
+	addr        *string
+	socket      net.Listener
+	service     service
+	connections *budget.Budget
+	meter       *telemetry.ListenerMeter
+	settings    atomic.Pointer[httpserver.Settings]
 }
 
 // service serves an endpoint's socket.
 type service interface {
 	Serve(net.Listener) error
+	// Drain tells clients to go elsewhere, and goes on serving them.
+	Drain()
 	// Shutdown waits for the calls in progress until ctx ends, and then cuts them off.
 	Shutdown(ctx context.Context)
 }
@@ -43,31 +52,63 @@ func allEndpoints(addr *Addresses) []*endpoint {
 	return []*endpoint{
 		{name: "gateway", setting: "listen (or --listen)", addr: &addr.Gateway, in: gatewayIn, build: (*Server).gatewayService},
 		{name: "api", setting: "api.listen", addr: &addr.API, in: apiIn, build: (*Server).apiService},
-		{name: "envoy", setting: "envoy.listen", addr: &addr.Envoy, in: envoyIn, build: func(s *Server) service { return s.envoy }},
+		{name: "envoy", setting: "envoy.listen", addr: &addr.Envoy, in: envoyIn, build: (*Server).envoyService},
 		{name: "admin", setting: "admin.listen (or --admin)", addr: &addr.Admin, in: adminIn, build: (*Server).adminService, stopsLast: true},
 	}
 }
 
-func (s *Server) gatewayService() service {
-	return s.overHTTP(gatewayIn, httpserver.Options{FastPath: true, Streams: true}, func(p *policy) http.Handler { return p.gateway })
+func (s *Server) gatewayService(options httpserver.Options) service {
+	return httpserver.New(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.policy.Load().gateway.ServeHTTP(w, r) }), options)
 }
 
-func (s *Server) apiService() service {
-	return s.overHTTP(apiIn, httpserver.Options{FastPath: true}, func(p *policy) http.Handler { return p.api })
+func (s *Server) apiService(options httpserver.Options) service {
+	return httpserver.New(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.policy.Load().api.ServeHTTP(w, r) }), options)
 }
 
-func (s *Server) adminService() service {
-	handler := s.adminHandler()
-	return s.overHTTP(adminIn, httpserver.Options{}, func(*policy) http.Handler { return handler })
+func (s *Server) adminService(options httpserver.Options) service {
+	return httpserver.New(s.adminHandler(), options)
 }
 
-// overHTTP serves each request by the handler of the policy then in force.
-func (s *Server) overHTTP(in listenerIn, options httpserver.Options, handler func(*policy) http.Handler) service {
-	settings := s.policy.Load().settings
-	options.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler(s.policy.Load()).ServeHTTP(w, r) })
-	options.TLS, options.Bounds, options.Warn = s.liveTLS(in, settings, "h2", "http/1.1"), settings.Server, s.observer.Warn
-	options.MaxConnections = func() int64 { return s.policy.Load().settings.Server.MaxConnections }
-	return httpserver.New(options)
+func (s *Server) envoyService(options httpserver.Options) service {
+	return grpcService{s.envoy, options}
+}
+
+// grpcService puts a gRPC server's connections under the same budgets as the others.
+type grpcService struct {
+	service
+	options httpserver.Options
+}
+
+func (g grpcService) Serve(socket net.Listener) error {
+	return g.service.Serve(httpserver.NewGRPCListener(socket, g.options))
+}
+
+// listenerOptions returns what an endpoint keeps until a restart.
+func (s *Server) listenerOptions(e *endpoint, settings *config.Settings) httpserver.Options {
+	bounds := settings.Server
+	return httpserver.Options{
+		TLS:           s.liveTLS(e.in, settings),
+		MaxHeaderSize: bounds.MaxHeaderSize, HeaderTimeout: bounds.HeaderTimeout, ReadTimeout: bounds.ReadTimeout, IdleTimeout: bounds.IdleTimeout,
+		Settings: e.settings.Load, Connections: e.connections, Memory: s.memory,
+		Meter: e.meter, Warn: s.observer.Warn,
+	}
+}
+
+// configureListeners gives the listeners their part of settings that have been put in force.
+func (s *Server) configureListeners(settings *config.Settings) {
+	s.memory.SetLimit(settings.Server.MaxClientMemory)
+	proxies := forwarded.NewProxies(forwarded.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader})
+	for _, e := range s.endpoints {
+		own := e.in(settings)
+		e.connections.SetLimit(min(settings.Server.MaxConnections, connectionsWithinFileLimit()))
+		e.meter.SetCertificate(own.TLS)
+		e.settings.Store(&httpserver.Settings{
+			FastPath:    settings.Server.FastPath && own != &settings.Admin,
+			H2C:         settings.AcceptsH2C() && own == &settings.Gateway,
+			MinBodyRate: settings.Server.MinBodyRate, ProxyProtocol: own.ProxyProtocol,
+			Proxies: proxies, IPv6Prefix: settings.IPv6Prefix,
+		})
+	}
 }
 
 func (s *Server) listen(settings *config.Settings) (err error) {
@@ -79,6 +120,8 @@ func (s *Server) listen(settings *config.Settings) (err error) {
 		if e.socket, err = Listen(e.setting, named); err != nil {
 			return err
 		}
+		e.connections = budget.New(0)
+		e.meter = s.observer.WatchListener(e.name, e.connections.Used, e.connections.Limit)
 		*e.addr, s.endpoints = e.socket.Addr().String(), append(s.endpoints, e)
 	}
 	if s.endpoints == nil {
@@ -88,10 +131,11 @@ func (s *Server) listen(settings *config.Settings) (err error) {
 }
 
 // liveTLS returns nil for plain text, or a configuration that follows the policy in force.
-func (s *Server) liveTLS(in listenerIn, first *config.Settings, protocols ...string) *tls.Config {
+func (s *Server) liveTLS(in listenerIn, first *config.Settings) *tls.Config {
 	if in(first).TLS == nil {
 		return nil
 	}
+	protocols := []string{"h2", "http/1.1"}
 	return &tls.Config{NextProtos: protocols, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		current := in(s.policy.Load().settings).TLS.Clone()
 		current.NextProtos = protocols

@@ -36,6 +36,9 @@ func (s *Server) run(ctx context.Context, files *watcher, failed <-chan error) e
 			return err
 		case <-s.options.Reload:
 		case <-ticker.C:
+			if s.memory.Used() < s.memory.Limit()/4 {
+				collectAsUsual()
+			}
 			if files.changed() {
 				break
 			}
@@ -70,6 +73,7 @@ func (s *Server) reload(ctx context.Context, files *watcher, settings *config.Se
 		}
 		return
 	}
+	s.configureListeners(settings)
 	files.follow(settings)
 	s.observer.Logger.Info("policy reloaded", "routes", len(settings.Routes), "limits", len(settings.Limits), "logins", len(settings.Logins))
 }

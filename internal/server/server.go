@@ -10,8 +10,10 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/server/budget"
 	"github.com/weir/weir/internal/server/envoy"
 	"github.com/weir/weir/internal/server/telemetry"
 )
@@ -43,6 +45,7 @@ type Server struct {
 	envoy    *envoy.Service // nil without its listener
 
 	endpoints []*endpoint
+	memory    *budget.Budget // what the clients of all listeners hold
 	draining  atomic.Bool
 	stopped   chan struct{}
 	err       error // set before stopped is closed
@@ -51,6 +54,9 @@ type Server struct {
 // Start opens the listeners that the settings name, and serves them until ctx ends.
 func Start(ctx context.Context, settings *config.Settings, options Options) (*Server, error) {
 	s := &Server{options: options, observer: telemetry.New(options.Log, settings.Log), stopped: make(chan struct{})}
+	s.memory = budget.New(0)
+	s.memory.OnHalfFull = collectSooner
+	s.observer.WatchClientMemory(s.memory.Used, s.memory.Limit)
 	files := watchFiles(settings)
 	if err := s.open(ctx, settings); err != nil {
 		for _, e := range s.endpoints {
@@ -58,8 +64,9 @@ func Start(ctx context.Context, settings *config.Settings, options Options) (*Se
 		}
 		return nil, errors.Join(err, s.release())
 	}
+	s.configureListeners(settings)
 	for _, e := range s.endpoints { // all before any serves: the admin listener watches the others
-		e.service = e.build(s)
+		e.service = e.build(s, s.listenerOptions(e, settings))
 	}
 	failed := make(chan error, len(s.endpoints))
 	for _, e := range s.endpoints {
@@ -83,7 +90,7 @@ func (s *Server) open(ctx context.Context, settings *config.Settings) (err error
 		return err
 	}
 	if settings.Envoy.Listen != "" {
-		s.envoy = envoy.NewService(envoy.Options{Store: s.storage.store, Observer: s.observer, TLS: s.liveTLS(envoyIn, settings, "h2")})
+		s.envoy = envoy.NewService(envoy.Options{Store: s.storage.store, Observer: s.observer})
 	}
 	return s.adopt(ctx, settings)
 }
@@ -99,13 +106,17 @@ func (s *Server) AdminToken() string {
 	return cmp.Or(s.policy.Load().settings.Admin.Token, s.storage.adminToken)
 }
 
-// stop lets the requests in progress finish. The admin listener goes last, so that its
-// health check can say what is happening.
+// stop fails the health checks, serves on until balancers have noticed, and lets the requests
+// in progress finish. The admin listener goes last, so that it can say what is happening.
 func (s *Server) stop() error {
 	s.draining.Store(true)
-	timeout := s.policy.Load().settings.Server.ShutdownTimeout
-	s.observer.Logger.Info("stopping", "timeout", timeout)
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	bounds := s.policy.Load().settings.Server
+	for _, e := range s.endpoints {
+		e.service.Drain()
+	}
+	s.observer.Logger.Info("stopping", "delay", bounds.ShutdownDelay, "timeout", bounds.ShutdownTimeout)
+	time.Sleep(bounds.ShutdownDelay)
+	ctx, cancel := context.WithTimeout(context.Background(), bounds.ShutdownTimeout)
 	defer cancel()
 	for _, last := range []bool{false, true} {
 		var stopping sync.WaitGroup

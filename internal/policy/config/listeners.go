@@ -18,6 +18,8 @@ type Listener struct {
 	// TLS is nil for plain text. It holds the certificate as it was at load, and
 	// demands client certificates where the file names their authority.
 	TLS *tls.Config
+	// ProxyProtocol holds the peers that must send a PROXY header. Only the gateway has any.
+	ProxyProtocol []netip.Prefix
 
 	at Position
 }

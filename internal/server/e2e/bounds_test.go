@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/weir/weir/internal/testutil/binarytest"
@@ -73,25 +77,64 @@ limits: [{name: join, match: {path: /join}, key: "field:email", rate: 3/hour}]`)
 	<-gaveUp
 }
 
-func TestConnectionsAreCapped(t *testing.T) {
-	t.Parallel()
-	s := binarytest.Serve(t, before(echo(t, "app"), "server: {max_connections: 2}"))
-	var held []wire
-	hold := func() bool {
-		c := dial(t, s.Listen, requestFor("/"))
-		passed := c.answer().status == http.StatusOK
-		if passed {
-			held = append(held, c)
-		} else {
-			c.Close()
-		}
-		return passed
+// metricOf returns the value of one series.
+func metricOf(t *testing.T, s *binarytest.Server, series string) (value float64) {
+	t.Helper()
+	_, rest, _ := strings.Cut(get(t, "http://"+s.Admin+"/metrics").body, "\n"+series+" ")
+	if _, err := fmt.Sscan(rest, &value); err != nil {
+		t.Fatalf("the metrics lack %s", series)
 	}
-	testenv.Eventually(t, "two connections", func() bool { return hold() && len(held) == 2 })
-	s.AwaitLog(t, "server.max_connections", func() { equal(t, "a third is served", hold(), false) })
-	a := dial(t, s.Listen, requestFor("/")).answer()
-	equal(t, "the refusal", [2]any{a.status, a.header.Get("Retry-After")}, [2]any{503, "1"})
-	contains(t, a.body, "open connections")
-	held[0].Close()
-	testenv.Eventually(t, "room for another", hold)
+	return value
+}
+
+// dialAs connects from 127.0.0.host.
+func dialAs(t *testing.T, host byte, addr, text string) wire {
+	t.Helper()
+	conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IP{127, 0, 0, host}}}).Dial("tcp", addr)
+	if errors.Is(err, syscall.EADDRNOTAVAIL) {
+		t.Skipf("127.0.0.%d is not a loopback address here", host)
+	}
+	must(t, err)
+	return speak(t, conn, text)
+}
+
+func TestTheClientWithTheMostConnectionsGivesWay(t *testing.T) {
+	t.Parallel()
+	arrived := make(chan bool)
+	s := binarytest.Serve(t, before(upstream(t, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/held" {
+			arrived <- true
+			<-r.Context().Done()
+		}
+	}), "admin: {listen: $ADMIN}\nserver: {max_connections: 3}"))
+	testenv.Eventually(t, "no connection", func() bool { return metricOf(t, s, `weir_connections{listener="gateway"}`) == 0 })
+	var held []wire
+	for range 3 {
+		held = append(held, dialAs(t, 2, s.Listen, requestFor("/held")))
+		<-arrived
+	}
+	s.AwaitLog(t, "server.max_connections", func() {
+		a := dialAs(t, 2, s.Listen, requestFor("/")).answer()
+		equal(t, "the refusal", [2]any{a.status, a.header.Get("Retry-After")}, [2]any{503, "1"})
+		contains(t, a.body, "open connections")
+	})
+	equal(t, "another client's status", dialAs(t, 3, s.Listen, requestFor("/")).answer().status, 200)
+	_, err := held[2].in.ReadByte()
+	equal(t, "what the newest request gets", err, io.EOF)
+	equal(t, "the count of those shed", metricOf(t, s, `weir_shed_total{budget="connections",kind="connection",listener="gateway"}`), 2)
+}
+
+func TestTheFastPathHasASwitch(t *testing.T) {
+	t.Parallel()
+	policy := before(echo(t, "app"), "admin: {listen: $ADMIN}")
+	s := binarytest.Serve(t, policy)
+	c := dial(t, s.Listen, requestFor("/"))
+	c.answer().seen(t)
+	dial(t, s.Listen, "GET / HTTP/1.0\r\n\r\n").answer().seen(t)
+	s.Reload(t, policy+"server: {fast_path: false}")
+	fmt.Fprint(c, requestFor("/"))
+	c.answer().seen(t)
+	equal(t, "the fast requests", metricOf(t, s, `weir_listener_requests_total{listener="gateway",path="fast"}`), 1)
+	equal(t, "the others", metricOf(t, s, `weir_listener_requests_total{listener="gateway",path="standard"}`), 2)
+	equal(t, "the exits", metricOf(t, s, `weir_fast_path_exits_total{listener="gateway"}`), 1)
 }

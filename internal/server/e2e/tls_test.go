@@ -21,7 +21,6 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/weir/weir/internal/testutil/binarytest"
-	"github.com/weir/weir/internal/testutil/testenv"
 )
 
 // certify writes a new certificate and its key to one file, and returns a client that trusts only that.
@@ -53,7 +52,7 @@ func serveTLS(t *testing.T, url, more string) (s *binarytest.Server, c *http.Cli
 
 func TestHTTP2AndARenewedCertificate(t *testing.T) {
 	t.Parallel()
-	s, first, file := serveTLS(t, echo(t, "app"), "limits: [{name: all, rate: 4/hour}]")
+	s, first, file := serveTLS(t, echo(t, "app"), "admin: {listen: $ADMIN}\nlimits: [{name: all, rate: 4/hour}]")
 	for want, body := range map[string]io.Reader{"counted": strings.NewReader("counted"), "streamed": io.MultiReader(strings.NewReader("streamed"))} {
 		response, err := first.Post(s.URL, "text/plain", body)
 		got := read(t, response, err).seen(t)
@@ -61,6 +60,8 @@ func TestHTTP2AndARenewedCertificate(t *testing.T) {
 		equal(t, "X-Forwarded-Proto", got.Header.Get("X-Forwarded-Proto"), "https")
 		equal(t, "the body", got.Body, want)
 	}
+	expiry := metricOf(t, s, `weir_certificate_expiry_timestamp_seconds{listener="gateway"}`)
+	equal(t, "the minutes until the certificate expires", time.Until(time.Unix(int64(expiry), 0)).Round(10*time.Minute), time.Hour)
 	var second *http.Client
 	s.AwaitLog(t, "policy reloaded", func() { second = certify(t, file) })
 	for i, c := range []*http.Client{first, second, second} { // the first still has its connection
@@ -110,8 +111,8 @@ func TestHTTP1OverTLS(t *testing.T) {
 	t.Parallel()
 	s, c, _ := serveTLS(t, echo(t, "app"), "server: {header_timeout: 3s}")
 	const chunked = "POST /chunked HTTP/1.1\r\nHost: site\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n0\r\n\r\n"
-	w := dialTLS(t, c, s.Listen, requestFor("/lean")+chunked+requestFor("/standard")+"GET /late HTTP/1.1\r\n")
-	for _, want := range []string{"/lean", "/chunkedbody", "/standard"} {
+	w := dialTLS(t, c, s.Listen, requestFor("/fast")+chunked+requestFor("http://site/standard")+"GET /late HTTP/1.1\r\n")
+	for _, want := range []string{"/fast", "/chunkedbody", "/standard"} {
 		got := w.answer().seen(t)
 		equal(t, "the request", got.Target+got.Body, want)
 		equal(t, "X-Forwarded-Proto", got.Header.Get("X-Forwarded-Proto"), "https")
@@ -132,24 +133,14 @@ func TestHTTP1OverTLS(t *testing.T) {
 func TestBoundsHoldOverHTTP2(t *testing.T) {
 	t.Parallel()
 	app, gaveUp := endless(t)
-	s, c, _ := serveTLS(t, app, "server: {read_timeout: 500ms, max_connections: 1}")
-	var unread *http.Response
-	testenv.Eventually(t, "the one connection", func() bool {
-		var err error
-		if unread, err = c.Get(s.URL + "/endless"); err == nil && unread.StatusCode != http.StatusOK {
-			unread.Body.Close()
-		}
-		return err == nil && unread.StatusCode == http.StatusOK
-	})
+	s, c, _ := serveTLS(t, app, "server: {read_timeout: 500ms}")
+	unread, err := c.Get(s.URL + "/endless")
+	must(t, err)
 	defer unread.Body.Close()
-
-	other := &http.Client{Transport: c.Transport.(*http.Transport).Clone()}
-	response, err := other.Get(s.URL)
-	equal(t, "a second connection's status", read(t, response, err).status, http.StatusServiceUnavailable)
 
 	paused, writer := io.Pipe()
 	defer writer.Close()
-	response, err = c.Post(s.URL, "text/plain", paused)
+	response, err := c.Post(s.URL, "text/plain", paused)
 	equal(t, "a paused body's status", read(t, response, err).status, http.StatusRequestTimeout)
 	<-gaveUp
 }

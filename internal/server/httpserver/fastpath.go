@@ -2,58 +2,60 @@ package httpserver
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/tls"
-	"io"
 	"net"
 	"net/http"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 )
-
-// maxFastRequest is the largest request, with its body, that can go the fast path.
-const maxFastRequest = 8 << 10
 
 // fastConn is a connection on the fast path. It is also the context of its requests, and
 // starts to watch for the client's leaving only if someone waits for that.
 type fastConn struct {
 	context.Context
-	cancel context.CancelFunc
 	server *Server
-	socket net.Conn
-	secure *tls.ConnectionState // nil for plain text
+	raw    *conn
+	socket net.Conn             // the plain text
+	secure *tls.ConnectionState // nil without TLS
 	peer   string
 
-	buffer   []byte
-	pending  []byte // read, and not yet served
-	source   bytes.Reader
-	parser   *bufio.Reader // reads source
-	response response
-
+	buffer  []byte
+	pending []byte // read, and not yet served
 	// filled gets the result of the read by which a watcher waits.
 	filled chan error
 
 	mu                sync.Mutex
 	serving, watching bool
-	idleFrom          time.Time // the start of the socket's idle timeout; zero if it has none
+	// wanted is set if the client is to be watched once the request's body has been read.
+	wanted   bool
+	upload   *upload   // nil unless some of the request's body is still to be read
+	idleFrom time.Time // the start of the socket's idle timeout; zero if it has another deadline or none
 }
 
-// serveFast returns what it has read of the first request that it cannot serve, or nil
-// if it has closed the connection.
-func (s *Server) serveFast(socket net.Conn, secure *tls.ConnectionState) (unread []byte) {
+// workspace is what a connection needs only during a request.
+type workspace struct {
+	source   parserSource
+	parser   *bufio.Reader // reads source
+	response response
+}
+
+var workspaces = sync.Pool{New: func() any {
+	return &workspace{parser: bufio.NewReader(nil), response: response{out: bufio.NewWriter(nil), header: http.Header{}}}
+}}
+
+// serveFast returns what it has read of the first request that it cannot serve, which is at
+// least its first line, or nil if it has closed the connection.
+func (s *Server) serveFast(raw *conn, socket net.Conn, secure *tls.ConnectionState) (unread []byte) {
 	s.fast.RLock()
 	defer s.fast.RUnlock()
-	c := &fastConn{server: s, socket: socket, secure: secure, peer: socket.RemoteAddr().String(), buffer: make([]byte, maxFastRequest), filled: make(chan error, 1)}
-	c.Context, c.cancel = context.WithCancel(s.running)
-	defer c.cancel()
-	c.parser, c.response = bufio.NewReaderSize(&c.source, 1<<10), newResponse(s.draining, socket)
-	defer context.AfterFunc(s.draining, c.closeIfIdle)()
-	defer context.AfterFunc(s.running, func() { socket.Close() })()
+	c := &fastConn{
+		Context: raw.ctx, server: s, raw: raw, socket: socket, secure: secure, peer: raw.remote.String(),
+		buffer: make([]byte, firstBufferSize), filled: make(chan error, 1),
+	}
+	defer context.AfterFunc(s.stopping, c.closeIfIdle)()
+	defer context.AfterFunc(s.running, func() { raw.Close() })()
 	defer func() {
 		if cause := recover(); cause != nil && cause != any(http.ErrAbortHandler) {
 			s.options.Warn("a request caused a panic", "cause", cause, "stack", string(debug.Stack()))
@@ -63,97 +65,83 @@ func (s *Server) serveFast(socket net.Conn, secure *tls.ConnectionState) (unread
 		}
 	}()
 
-	_ = socket.SetReadDeadline(time.Now().Add(s.options.Bounds.HeaderTimeout)) // fill reports a broken socket
 	for err := c.fill(); err == nil; err = c.awaitNext() {
-		r := c.parse()
+		head, err := c.readHead()
+		if err != nil {
+			break
+		}
+		if head == nil || !s.options.Settings().FastPath {
+			return c.pending
+		}
+		space := workspaces.Get().(*workspace)
+		r := c.parse(head, space)
 		if r == nil {
 			return c.pending
 		}
-		if !c.serve(r) {
+		more := c.serve(r, space)
+		space.source = parserSource{}
+		space.response.release()
+		if workspaces.Put(space); !more {
 			break
 		}
 	}
 	return nil
 }
 
-// fill waits for more than the blank lines that may come between requests.
-func (c *fastConn) fill() error {
-	for {
-		if c.pending = bytes.TrimLeft(c.pending, "\r\n"); len(c.pending) > 0 {
-			return nil
-		}
-		n, err := c.socket.Read(c.buffer)
-		if n == 0 && err != nil { // TLS can give the last bytes with the error, which it then repeats
-			return err
-		}
-		c.pending = c.buffer[:n]
-	}
-}
-
-// parse takes the next request from pending if it is whole and plain, and otherwise returns nil.
-func (c *fastConn) parse() *http.Request {
-	c.source.Reset(c.pending)
-	c.parser.Reset(&c.source)
-	r, err := http.ReadRequest(c.parser)
-	if err != nil || !plain(r) {
-		return nil
-	}
-	rest := c.pending[len(c.pending)-c.source.Len()-c.parser.Buffered():]
-	if r.ContentLength > int64(len(rest)) {
-		return nil
-	}
-	if r.ContentLength > 0 { // a copy, since a watcher reads into the buffer
-		r.Body = io.NopCloser(bytes.NewReader(bytes.Clone(rest[:r.ContentLength])))
-	}
-	c.pending, r.RemoteAddr, r.TLS = rest[r.ContentLength:], c.peer, c.secure
-	*r = *r.WithContext(c)
-	return r
-}
-
-// plain reports whether the standard server would pass r to the handler with nothing more to do.
-func plain(r *http.Request) bool {
-	if r.Proto != "HTTP/1.1" || r.ContentLength < 0 || !strings.HasPrefix(r.RequestURI, "/") || r.Host == "" || !httpguts.ValidHostHeader(r.Host) {
-		return false
-	}
-	for name := range r.Header {
-		if name == "Upgrade" || name == "Expect" || !httpguts.ValidHeaderFieldName(name) {
-			return false
-		}
-	}
-	return true
-}
-
 // serve reports whether the connection can take another request.
-func (c *fastConn) serve(r *http.Request) bool {
+func (c *fastConn) serve(r *http.Request, space *workspace) bool {
+	upload := c.attachBody(r, space)
 	c.mu.Lock()
-	c.serving = true
+	c.serving, c.upload = true, upload
 	c.mu.Unlock()
-	if c.server.draining.Err() != nil { // closeIfIdle may have been first
+	if c.server.stopping.Err() != nil { // closeIfIdle may have been first
 		return false
 	}
-	c.response.begin(r)
-	c.server.options.Handler.ServeHTTP(&c.response, r)
-	return c.response.finish()
+	c.server.options.Meter.Served("fast")
+	w := &space.response
+	w.begin(c, r, upload)
+	cost := costOf(r)
+	if upload == nil {
+		cost += parsedFactor * r.ContentLength
+	}
+	fits := c.raw.beginRequest(r, cost)
+	if fits {
+		c.server.handler.ServeHTTP(w, r)
+	} else {
+		w.isLast = true
+		noRoom.Write(w, r)
+	}
+	reusable := w.finish()
+	if fits {
+		c.raw.endRequest(cost)
+	}
+	return upload.finish(reusable)
 }
 
 // awaitNext waits until some of the next request is pending.
 func (c *fastConn) awaitNext() error {
 	c.mu.Lock()
 	watched := c.watching
-	c.serving, c.watching = false, false
+	c.serving, c.watching, c.wanted = false, false, false
 	// Moving a deadline is dear, so an idle timeout may run a hundredth over.
-	if idle := c.server.options.Bounds.IdleTimeout; c.idleFrom.IsZero() || time.Since(c.idleFrom) > idle/100 {
+	if idle := c.server.options.IdleTimeout; c.idleFrom.IsZero() || time.Since(c.idleFrom) > idle/100 {
 		c.idleFrom = time.Now()
 		_ = c.socket.SetReadDeadline(c.idleFrom.Add(idle + idle/100)) // fill reports a broken socket
 	}
 	c.mu.Unlock()
-	if err := c.server.draining.Err(); err != nil {
+	if err := c.server.stopping.Err(); err != nil {
 		return err
 	}
 	if watched {
 		return <-c.filled
 	}
 	return c.fill()
+}
+
+// setReadDeadline replaces the idle timeout. The caller holds mu.
+func (c *fastConn) setReadDeadline(t time.Time) {
+	c.idleFrom = time.Time{}
+	_ = c.socket.SetReadDeadline(t) // the next read reports a broken socket
 }
 
 func (c *fastConn) closeIfIdle() {
@@ -168,16 +156,23 @@ func (c *fastConn) closeIfIdle() {
 func (c *fastConn) Done() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.serving && !c.watching {
-		c.watching, c.idleFrom = true, time.Time{}
-		_ = c.socket.SetReadDeadline(c.idleFrom) // fill reports a broken socket
-		go func() {
-			err := c.fill()
-			if err != nil {
-				c.cancel()
-			}
-			c.filled <- err
-		}()
-	}
+	c.wanted = c.serving
+	c.watch()
 	return c.Context.Done()
+}
+
+// watch starts a watcher if one is wanted and the socket is free. The caller holds mu.
+func (c *fastConn) watch() {
+	if !c.wanted || c.watching || c.upload != nil {
+		return
+	}
+	c.watching = true
+	c.setReadDeadline(time.Time{})
+	go func() {
+		err := c.fill()
+		if err != nil {
+			c.raw.cancel()
+		}
+		c.filled <- err
+	}()
 }

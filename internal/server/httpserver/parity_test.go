@@ -1,13 +1,15 @@
 package httpserver
 
 import (
-	"bufio"
+	"bytes"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"strings"
 	"testing"
+	"time"
 )
 
 // dump answers with the request.
@@ -80,7 +82,7 @@ var requests = []string{
 	request("GET", "/a?b", "Cookie: a=1", "Cookie: b=2"),
 	request("POST", "/", "Content-Length: 4") + "body",
 	request("POST", "/", "Content-Length: 9999") + strings.Repeat("x", 9999),
-	request("POST", "/", "Transfer-Encoding: chunked") + "4\r\nbody\r\n0\r\n\r\n",
+	request("POST", "/", "Transfer-Encoding: chunked", "Connection: close") + "4\r\nbody\r\n0\r\n\r\n",
 	request("POST", "/", "Transfer-Encoding: chunked", "Content-Length: 3") + "0\r\n\r\n",
 	request("POST", "/", "Transfer-Encoding : chunked", "Content-Length: 5") + "0\r\n\r\n",
 	request("POST", "/", "Transfer-Encoding: gzip"),
@@ -90,7 +92,9 @@ var requests = []string{
 	request("GET", "/", "Host: another"),
 	request("GET", "/", "A: \x00"),
 	request("GET", "/", "A: folded", " line"),
-	request("GET", "/", "A: "+strings.Repeat("x", maxFastRequest)),
+	request("GET", "/", "A: "+strings.Repeat("x", 9999)),
+	request("GET", "/", "A: "+strings.Repeat("x", 40<<10)),
+	request("POST", "/", "Expect: 100-continue", "Content-Length: 4") + "body",
 	request("GET", "http://other/"),
 	request("OPTIONS", "*"),
 	"GET / HTTP/1.1\nHost: site\n\n",
@@ -127,38 +131,123 @@ func FuzzParse(f *testing.F) {
 		seen <- text
 	})
 	f.Fuzz(func(t *testing.T, text []byte) {
-		c := &fastConn{pending: text[:min(len(text), maxFastRequest)], parser: bufio.NewReader(nil)}
-		read := len(c.pending)
-		r := c.parse()
+		c := &fastConn{server: standard.Server, socket: endedSocket{}, pending: bytes.Clone(text), buffer: make([]byte, len(text)+1)}
+		if c.fill() != nil {
+			return
+		}
+		text = text[len(text)-len(c.pending):]
+		head, _ := c.readHead()
+		if head == nil {
+			return
+		}
+		space := workspaces.New().(*workspace)
+		r := c.parse(head, space)
 		if r == nil {
-			if len(c.pending) != read {
+			if !bytes.Equal(c.pending, text) {
 				t.Fatal("a request that was left to the Server lost some bytes")
 			}
 			return
 		}
-		if got := standard.send(t, string(text[:read-len(c.pending)])).receive(r.Method); !strings.HasPrefix(got, "200") {
-			t.Fatalf("net/http answers %s", got)
+		space.source.conn = c
+		got, err := httputil.DumpRequest(r, true)
+		if err != nil {
+			return
 		}
-		if got, _ := httputil.DumpRequest(r, true); string(got) != string(<-seen) {
-			t.Fatalf("net/http does not read %q", got)
+		standard.send(t, string(text[:len(text)-len(c.pending)-space.parser.Buffered()]))
+		select {
+		case want := <-seen:
+			if !bytes.Equal(got, want) {
+				t.Fatalf("net/http reads %q, not %q", want, got)
+			}
+		case <-time.After(time.Minute):
+			t.Fatalf("net/http does not accept %q", got)
 		}
 	})
 }
 
-func TestOnlyWholePlainRequestsTakeTheFastPath(t *testing.T) {
+// endedSocket has nothing more to read.
+type endedSocket struct{ net.Conn }
+
+func (endedSocket) Read([]byte) (int, error)        { return 0, io.EOF }
+func (endedSocket) SetReadDeadline(time.Time) error { return nil }
+
+// echoPath answers with whether the request took the fast path, and with its body.
+func echoPath(w http.ResponseWriter, r *http.Request) {
+	_, fast := w.(*response)
+	body, _ := io.ReadAll(r.Body)
+	r.Context().Done() // a watcher must not take what belongs to the next request
+	fmt.Fprint(w, fast, " ", string(body))
+}
+
+func TestSplitAndLargeRequestsStayOnTheFastPath(t *testing.T) {
 	t.Parallel()
-	s := start(t, true, func(w http.ResponseWriter, r *http.Request) {
-		_, fast := w.(*response)
-		body, _ := io.ReadAll(r.Body)
-		fmt.Fprint(w, fast, " ", string(body))
+	s := start(t, true, echoPath)
+	c, large := s.send(t, ""), strings.Repeat("x", 20<<10)
+	for _, post := range []string{
+		request("POST", "/", "Content-Length: 4") + "body",
+		request("POST", "/", "Transfer-Encoding: chunked") + "2\r\nbo\r\n2\r\ndy\r\n0\r\nSum: 1\r\n\r\n",
+		request("POST", "/", "Cookie: "+large, "Content-Length: 4") + "body",
+	} {
+		for cut := 0; cut < len(post); cut += 1 + len(post)/100 {
+			fmt.Fprint(c, post+post[:cut])
+			first := c.receive("POST")
+			fmt.Fprint(c, post[cut:])
+			if second := c.receive("POST"); !strings.HasSuffix(first, "true body") || !strings.HasSuffix(second, "true body") {
+				t.Fatalf("with %.80q cut at %d, got %q and %q", post, cut, first, second)
+			}
+		}
+	}
+	for _, size := range []int{firstBufferSize, maxWholeBody, 1 << 20} {
+		body := strings.Repeat("b", size)
+		c := s.send(t, request("POST", "/", fmt.Sprint("Content-Length: ", size))+body+request("GET", "/"))
+		if !strings.HasSuffix(c.receive("POST"), "true "+body) || !strings.HasSuffix(c.receive("GET"), "true ") {
+			t.Errorf("a body of %d bytes was not served on the fast path", size)
+		}
+	}
+}
+
+func TestAConnectionThatLeftTheFastPathIsRetired(t *testing.T) {
+	t.Parallel()
+	c := start(t, true, echoPath).send(t, request("GET", "http://site/"))
+	for i := 1; i <= maxStandardRequests; i++ {
+		if got := c.receive("GET"); !strings.HasSuffix(got, "false ") || strings.Contains(got, "close=true") != (i == maxStandardRequests) {
+			t.Fatalf("request %d got %s", i, got)
+		}
+		fmt.Fprint(c, request("GET", "/"))
+	}
+}
+
+func TestAmbiguousFramingClosesTheConnection(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, fast bool) {
+		s := start(t, fast, echoPath)
+		for _, before := range []string{request("GET", "/"), request("GET", "http://site/")} {
+			for _, text := range []string{
+				request("POST", "/", "Content-Length: 5", "Transfer-Encoding: chunked") + "0\r\n\r\n",
+				request("POST", "/", "Transfer-Encoding: chunked", "CONTENT-LENGTH: 0") + "0\r\n\r\n",
+				"POST / HTTP/1.0\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n",
+			} {
+				c := s.send(t, before+text+request("GET", "/smuggled"))
+				c.receive("GET")
+				if got, next := c.receive("POST"), c.receive("GET"); !strings.Contains(got, "close=true") || next != "no answer" {
+					t.Errorf("%q got %s, and then %s", text, got, next)
+				}
+			}
+		}
 	})
-	post := request("POST", "/", "Content-Length: 4") + "body"
-	for cut := range len(post) {
-		c := s.send(t, post+post[:cut])
-		first := c.receive("POST")
-		fmt.Fprint(c, post[cut:])
-		if second := c.receive("POST"); !strings.HasSuffix(first, "true body") || !strings.HasSuffix(second, fmt.Sprint(cut == 0, " body")) {
-			t.Errorf("with the second request cut at %d, got %q and %q", cut, first, second)
+}
+
+func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
+	t.Parallel()
+	s := start(t, true, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })
+	c := s.send(t, request("POST", "/", "Content-Length: 4")+"bo")
+	first := c.receive("POST")
+	fmt.Fprint(c, "dy"+request("GET", "/"))
+	if second := c.receive("GET"); !strings.HasPrefix(first, "429") || !strings.HasPrefix(second, "429") {
+		t.Errorf("a short body got %s, and the next request %s", first, second)
+	}
+	for _, lines := range [][]string{{"Content-Length: 999999"}, {"Transfer-Encoding: chunked"}, {"Content-Length: 4", "Expect: 100-continue"}} {
+		if got := s.send(t, request("POST", "/", lines...)).receive("POST"); !strings.HasPrefix(got, "429") || !strings.Contains(got, "close=true") {
+			t.Errorf("%q got %s", lines, got)
 		}
 	}
 }

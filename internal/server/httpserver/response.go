@@ -2,8 +2,6 @@ package httpserver
 
 import (
 	"bufio"
-	"context"
-	"io"
 	"net/http"
 	"net/http/httputil"
 	"strconv"
@@ -27,11 +25,12 @@ const (
 	bodiless
 )
 
-// response is the fast path's http.ResponseWriter. One serves all of a connection's requests.
+// response is the fast path's http.ResponseWriter.
 type response struct {
-	out      *bufio.Writer // it keeps its first error, which finish finds
-	header   http.Header
-	draining context.Context
+	out    *bufio.Writer // it keeps its first error, which finish finds
+	header http.Header
+	conn   *fastConn
+	upload *upload // nil if the request's body came whole
 
 	date   []byte // the Date line for the second dateAt
 	dateAt int64
@@ -44,14 +43,18 @@ type response struct {
 	isLast  bool // the connection closes after this answer
 }
 
-func newResponse(draining context.Context, socket io.Writer) response {
-	return response{out: bufio.NewWriter(socket), header: http.Header{}, draining: draining}
-}
-
-func (w *response) begin(r *http.Request) {
+func (w *response) begin(c *fastConn, r *http.Request, upload *upload) {
+	w.conn, w.upload = c, upload
+	w.out.Reset(c.socket)
 	clear(w.header)
 	w.framing, w.held, w.left = unstarted, w.held[:0], 0
 	w.isHead, w.isLast = r.Method == http.MethodHead, r.Close
+}
+
+// release lets go of the connection, so that the response can be pooled.
+func (w *response) release() {
+	w.conn, w.upload = nil, nil
+	w.out.Reset(nil)
 }
 
 func (w *response) Header() http.Header { return w.header }
@@ -70,6 +73,7 @@ func (w *response) WriteHeader(status int) {
 	if w.framing != unstarted {
 		return
 	}
+	reusable := w.upload.beforeAnswer()
 	w.putNumber("HTTP/1.1 ", int64(status))
 	w.put(" ", http.StatusText(status), "\r\n")
 	length, dated := w.putFields()
@@ -82,7 +86,7 @@ func (w *response) WriteHeader(status int) {
 	if !dated {
 		w.putDate()
 	}
-	if w.isLast = w.isLast || w.draining.Err() != nil; w.isLast {
+	if w.isLast = w.isLast || !reusable || w.conn.server.retiring.Load(); w.isLast {
 		w.put("Connection: close\r\n")
 	}
 	switch {
@@ -168,8 +172,19 @@ func (w *response) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// SetReadDeadline serves http.ResponseController. The body has arrived already.
-func (*response) SetReadDeadline(time.Time) error { return nil }
+// SetReadDeadline serves http.ResponseController. It bounds only the wait for the request's body.
+func (w *response) SetReadDeadline(t time.Time) error {
+	c := w.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.upload != nil {
+		c.setReadDeadline(t)
+	}
+	return nil
+}
+
+// EnableFullDuplex serves http.ResponseController. The body can always be read after the answer has begun.
+func (*response) EnableFullDuplex() error { return nil }
 
 // FlushError serves http.ResponseController.
 func (w *response) FlushError() error {

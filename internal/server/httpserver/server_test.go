@@ -11,9 +11,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/policy/config"
+	"go.uber.org/goleak"
+
+	"github.com/weir/weir/internal/clientip/forwarded"
+	"github.com/weir/weir/internal/server/budget"
 	"github.com/weir/weir/internal/testutil/testenv"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // testServer is a running Server.
 type testServer struct {
@@ -22,23 +27,41 @@ type testServer struct {
 	warnings chan string
 }
 
-func start(t testing.TB, fast bool, handler http.HandlerFunc, adjust ...func(*config.Server)) *testServer {
+// noMeter counts nothing.
+type noMeter struct{}
+
+func (noMeter) Served(string)    {}
+func (noMeter) LeftFastPath()    {}
+func (noMeter) Shed(_, _ string) {}
+
+// start serves handler until the test ends, and then checks that every claim is given back.
+func start(t testing.TB, fast bool, handler http.HandlerFunc, adjust ...func(*Options)) *testServer {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := &testServer{addr: listener.Addr().String(), warnings: make(chan string, 100)}
+	settings := &Settings{FastPath: fast, H2C: true, MinBodyRate: 256, Proxies: forwarded.NewProxies(forwarded.ProxyOptions{})}
 	options := Options{
-		Handler: handler, FastPath: fast, Bounds: config.Defaults().Server, MaxConnections: func() int64 { return 1000 },
-		Warn: func(message string, args ...any) { s.warnings <- fmt.Sprint(message, args) },
+		MaxHeaderSize: 32 << 10, HeaderTimeout: time.Minute, ReadTimeout: time.Minute, IdleTimeout: time.Minute,
+		Settings:    func() *Settings { return settings },
+		Connections: budget.New(1000), Memory: budget.New(128 << 20), Meter: noMeter{},
+		Warn: func(message string, args ...any) {
+			select {
+			case s.warnings <- fmt.Sprint(message, args):
+			default:
+			}
+		},
 	}
-	options.Bounds.HeaderTimeout = time.Minute
 	for _, change := range adjust {
-		change(&options.Bounds)
+		change(&options)
 	}
-	s.Server = New(options)
+	s.Server = New(handler, options)
 	go func() { _ = s.Serve(listener) }()
-	t.Cleanup(func() { s.Shutdown(t.Context()) })
+	t.Cleanup(func() {
+		s.Shutdown(t.Context())
+		testenv.Eventually(t, "the budgets to be whole", func() bool { return options.Connections.Used() == 0 && options.Memory.Used() == 0 })
+	})
 	return s
 }
 
@@ -54,8 +77,14 @@ type client struct {
 	in *bufio.Reader
 }
 
-func (s *testServer) send(t testing.TB, text string) client {
-	socket, err := net.Dial("tcp", s.addr)
+func (s *testServer) send(t testing.TB, text string) client { return s.sendFrom(t, 1, text) }
+
+// sendFrom connects from 127.0.0.host.
+func (s *testServer) sendFrom(t testing.TB, host byte, text string) client {
+	socket, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IP{127, 0, 0, host}}}).Dial("tcp", s.addr)
+	if err != nil && host != 1 {
+		t.Skipf("127.0.0.%d is not a loopback address here: %v", host, err)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +149,7 @@ func TestTheIdleTimeoutSparesALongRequest(t *testing.T) {
 			case <-time.After(2 * idle): // sockets' deadlines follow no fake clock
 				fmt.Fprint(w, "whole")
 			}
-		}, func(bounds *config.Server) { bounds.IdleTimeout = idle })
+		}, func(o *Options) { o.IdleTimeout = idle })
 		c := s.send(t, request("GET", "/")+request("GET", "/"))
 		for range 2 {
 			if got := c.receive("GET"); !strings.HasSuffix(got, "whole") {
