@@ -75,6 +75,7 @@ func (s *Settings) fields(later *sections) fields {
 		"store":           s.Store.read,
 		"secret":          secret(&s.Secret, minSecretLength),
 		"trusted_proxies": listOf(&s.TrustedProxies, clientip.ParseRange),
+		"proxy_protocol":  listOf(&s.Gateway.ProxyProtocol, clientip.ParseRange),
 		"client_header":   parsed(&s.ClientHeader, parseHeaderName),
 		"ipv6_prefix":     number(&s.IPv6Prefix, 16, 128),
 		"deny":            s.Deny.read,

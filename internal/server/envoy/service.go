@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -16,7 +15,6 @@ import (
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -34,8 +32,6 @@ type Options struct {
 	Store store.Store
 	// Observer may be nil.
 	Observer *telemetry.Observer
-	// TLS is nil for plain text.
-	TLS *tls.Config
 }
 
 // Policy is what a reload replaces.
@@ -73,7 +69,7 @@ func ServerOptions() []grpc.ServerOption {
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxCallBytes),
 		grpc.MaxHeaderListSize(64 << 10),
-		grpc.MaxConcurrentStreams(10_000),
+		grpc.MaxConcurrentStreams(2000),
 		grpc.ConnectionTimeout(10 * time.Second),
 		// By default, a proxy that pings more often than every five minutes is cut off.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 500 * time.Millisecond, PermitWithoutStream: true}),
@@ -85,13 +81,9 @@ func NewService(options Options) *Service {
 	if options.Observer == nil {
 		options.Observer = telemetry.New(io.Discard, config.Log{})
 	}
-	serverOptions := ServerOptions()
-	if options.TLS != nil {
-		serverOptions = append(serverOptions, grpc.Creds(credentials.NewTLS(options.TLS)))
-	}
 	s := &Service{
 		binder: &binder{store: options.Store, observer: options.Observer, seen: map[override]bool{}},
-		server: grpc.NewServer(serverOptions...),
+		server: grpc.NewServer(ServerOptions()...),
 		health: health.NewServer(),
 	}
 	s.server.RegisterService(&grpc.ServiceDesc{
