@@ -2,6 +2,7 @@ package demo
 
 import (
 	"crypto/rand"
+	"crypto/subtle"
 	"strings"
 	"sync"
 	"time"
@@ -23,7 +24,7 @@ type account struct {
 	key  *otp.Key // nil without a second factor
 
 	mu       sync.Mutex
-	lastCode string
+	usedUpTo time.Time // the start of the period whose code was last accepted
 }
 
 // accounts holds the users by name. The entry for "" has a password that nobody knows.
@@ -56,18 +57,31 @@ func (all accounts) check(name, password string) *account {
 	return found
 }
 
-func (a *account) currentCode() (string, error) {
-	return totp.GenerateCode(a.key.Secret(), time.Now())
+// codePeriod is how long one code is shown.
+const codePeriod = 30 * time.Second
+
+// codeAt returns the code to show, how long it is still shown, and whether it has been used.
+func (a *account) codeAt(now time.Time) (code string, left time.Duration, used bool, err error) {
+	start := now.Truncate(codePeriod)
+	code, err = totp.GenerateCode(a.key.Secret(), start)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return code, start.Add(codePeriod).Sub(now), !start.After(a.usedUpTo), err
 }
 
-// acceptsCode reports whether a code is right and is not the one that was last used.
-func (a *account) acceptsCode(code string) bool {
+// acceptsCode takes the code of this period or of one beside it, as clocks differ. Once a
+// code has been used, neither it nor an earlier one works again (RFC 6238, section 5.2).
+func (a *account) acceptsCode(code string, now time.Time) bool {
 	code = strings.ReplaceAll(code, " ", "")
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if code == a.lastCode || !totp.Validate(code, a.key.Secret()) {
-		return false
+	for _, offset := range []time.Duration{-codePeriod, 0, codePeriod} {
+		start := now.Truncate(codePeriod).Add(offset)
+		right, err := totp.GenerateCode(a.key.Secret(), start)
+		if err == nil && start.After(a.usedUpTo) && subtle.ConstantTimeCompare([]byte(code), []byte(right)) == 1 {
+			a.usedUpTo = start
+			return true
+		}
 	}
-	a.lastCode = code
-	return true
+	return false
 }

@@ -8,8 +8,11 @@ import (
 	"html/template"
 	"image/png"
 	"io"
+	"math"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -24,6 +27,10 @@ var (
 	pagesStyle string
 	form       = page.New(page.Options{Style: pagesStyle})
 	tour       = page.New(page.Options{Style: pagesStyle, Tool: "Demo"})
+
+	//go:embed authenticator.js
+	authenticatorScript string
+	authenticatorLayout = page.New(page.Options{Style: pagesStyle, Scripts: []string{authenticatorScript}})
 )
 
 const (
@@ -113,7 +120,7 @@ func (a *app) home(w http.ResponseWriter, r *http.Request) {
 func (a *app) authenticator(w http.ResponseWriter, _ *http.Request) {
 	const side = 200
 	bob := a.accounts["bob"]
-	code, err := bob.currentCode()
+	code, left, used, err := bob.codeAt(time.Now())
 	if err != nil {
 		fail(w, err)
 		return
@@ -127,9 +134,10 @@ func (a *app) authenticator(w http.ResponseWriter, _ *http.Request) {
 		fail(w, err)
 		return
 	}
-	w.Header().Set("Refresh", "15")
-	show(w, form, "Bob's authenticator", "authenticator", map[string]any{
-		"Code": code, "Secret": bob.key.Secret(),
+	seconds := int(math.Ceil(left.Seconds()))
+	w.Header().Set("Refresh", strconv.Itoa(seconds))
+	show(w, authenticatorLayout, "Bob's authenticator", "authenticator", map[string]any{
+		"Code": code, "Seconds": seconds, "Used": used, "Secret": bob.key.Secret(),
 		"Symbol": template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(picture.Bytes())),
 	})
 }
@@ -167,7 +175,7 @@ func (d loginEndpoint) askCode(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d loginEndpoint) checkCode(w http.ResponseWriter, r *http.Request) {
-	if s := d.session(r); s.account != nil && !s.complete && s.account.acceptsCode(r.PostFormValue("code")) {
+	if s := d.session(r); s.account != nil && !s.complete && s.account.acceptsCode(r.PostFormValue("code"), time.Now()) {
 		d.renewSession(w, r, session{account: s.account, complete: true}, "/")
 		return
 	}

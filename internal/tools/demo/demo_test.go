@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
 
@@ -98,13 +99,22 @@ func TestPlainLoginBlocksTheSixthTryByAccountAndByAddress(t *testing.T) {
 	}
 }
 
-func TestCodeWorksOnce(t *testing.T) {
+func TestAUsedCodeNeverWorksAgain(t *testing.T) {
 	all, err := newAccounts(bcrypt.MinCost)
 	if err != nil {
 		t.Fatal(err)
 	}
-	code, err := all["bob"].currentCode()
-	if err != nil || all["bob"].acceptsCode("") || !all["bob"].acceptsCode(code) || all["bob"].acceptsCode(code) {
-		t.Errorf("want the code taken once: %v", err)
+	bob, now := all["bob"], time.Unix(1_800_000_020, 0)
+	first, left, used, err := bob.codeAt(now)
+	if err != nil || left != 10*time.Second || used || bob.acceptsCode("", now) || !bob.acceptsCode(first, now) || bob.acceptsCode(first, now) {
+		t.Errorf("want a fresh code with 10 s left, taken once: %s, %t, %v", left, used, err)
+	}
+	if _, _, used, _ := bob.codeAt(now); !used {
+		t.Error("the authenticator does not say that the code has been used")
+	}
+	now = now.Add(left)
+	second, left, used, _ := bob.codeAt(now)
+	if left != codePeriod || used || !bob.acceptsCode(second, now) || bob.acceptsCode(first, now) {
+		t.Errorf("want the next code taken, and the first still refused: %s, %t", left, used)
 	}
 }

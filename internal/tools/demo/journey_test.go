@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -92,6 +93,9 @@ func TestJourneyInABrowser(t *testing.T) {
 	v.CheckLooks("code")
 	v.Visit(v.site + "/authenticator")
 	v.CheckLooks("authenticator")
+	if left, _ := strconv.Atoi(v.Text("#left")); left > 30 || !strings.Contains(v.Text("main"), "The next code comes in") {
+		t.Errorf("the authenticator says %q", v.Text("main"))
+	}
 	code := v.Text("#current")
 	v.Visit(v.site + "/code")
 	v.Type("#code", code+"\n")

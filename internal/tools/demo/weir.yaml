@@ -7,6 +7,7 @@ limits:
 logins:
   - name: demo
     match: {method: POST, path: /login}
+    form_page: /login
     account: "field:username"
     password: "field:password"
     success: {status: 303, sets_cookie: session}
