@@ -46,8 +46,17 @@ func (o *Observer) Warn(message string, args ...any) {
 
 // Refused logs a refusal that did not come through a Ticket.
 func (o *Observer) Refused(limit string, wait time.Duration, args ...any) {
+	o.logRefusal("refused", limit, wait, args)
+}
+
+// WouldRefuse is Refused for shadow mode.
+func (o *Observer) WouldRefuse(limit string, wait time.Duration, args ...any) {
+	o.logRefusal("would refuse", limit, wait, args)
+}
+
+func (o *Observer) logRefusal(message, limit string, wait time.Duration, args []any) {
 	if o.settings.Load().Refusals && o.due(limit) {
-		o.Logger.Info("refused", append([]any{"limit", limit, "retry_after", store.Seconds(wait)}, args...)...)
+		o.Logger.Info(message, append([]any{"limit", limit, "retry_after", store.Seconds(wait)}, args...)...)
 	}
 }
 
