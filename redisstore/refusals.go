@@ -142,12 +142,23 @@ func (c *refusalCache) keep(q *query, ops []store.Op, now int64) {
 	for i := range ops {
 		op := &ops[i]
 		r.steps[i] = refusedStep{op.Limit, op.Result, op.Verb.Gates() && !op.Allowed, q.versions[i]}
-		if r.steps[i].blocks {
-			r.expires = min(r.expires, q.asked+op.Wait)
+		if !r.steps[i].blocks {
+			continue
 		}
+		if countsLeases(&op.Limit.Rule) {
+			return
+		}
+		r.expires = min(r.expires, q.asked+op.Wait)
 	}
 	_, slot := c.find(q)
 	slot.Store(r)
+}
+
+// countsLeases reports whether a rule caps requests in flight. Other instances release those
+// all the time, so a refusal says nothing about the next moment.
+func countsLeases(rule *algo.Rule) bool {
+	leases, err := algo.NewLeaseRule(rule.Limit, store.Micros(rule.Window))
+	return err == nil && leases == *rule
 }
 
 // invalidate voids the refusals of the keys that a batch may have changed, including those

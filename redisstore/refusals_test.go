@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/storetest"
 )
@@ -56,4 +57,16 @@ func TestChangesToABlockedKeyAreSeen(t *testing.T) {
 		time.Sleep(250 * time.Millisecond)
 		block()
 	}
+}
+
+func TestAPlaceThatAnotherInstanceReleasesIsFreeAtOnce(t *testing.T) {
+	t.Parallel()
+	node, s := nodeAndStore(t)
+	rule, _ := algo.NewLeaseRule(1, time.Hour)
+	here, _ := s.Bind(store.Spec{Name: "places", Rule: rule})
+	there, _ := open(t.Context(), t, node.URL(), patient).Bind(here.Spec)
+	held := requireAdmitted(t, "the place", true, take(there, "k"))
+	requireAdmitted(t, "a second place", false, take(here, "k"))
+	apply(t, refundOf(held[0]))
+	requireAdmitted(t, "the released place", true, take(here, "k"))
 }

@@ -5,7 +5,9 @@
 //	limiter, err := weir.New("api", weir.SlidingWindow(100, time.Minute), weir.WithStore(store))
 //
 // Decisions are as exact as in memory, and go by Redis's clock. Each takes one round
-// trip, which concurrent callers share. While Redis is out, an [Outage] policy decides.
+// trip, which concurrent callers share, and repeats of a refusal take none. While
+// Redis is out, an [Outage] policy decides, and resets and the refunds of what Redis
+// holds fail with weir.ErrUnavailable.
 package redisstore
 
 import (
