@@ -66,6 +66,44 @@ paths:
                   refunded: {type: boolean, description: False if the receipt has been used or has expired.}
                   degraded: {$ref: "#/components/schemas/Degraded"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/renew:
+    post:
+      operationId: renew
+      summary: Exchange a lease for a new one, before it expires
+      requestBody: {$ref: "#/components/requestBodies/Lease"}
+      responses:
+        "200":
+          description: The lease is genuine.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [held]
+                properties:
+                  held: {type: boolean, description: False if the lease has been used or has expired.}
+                  lease: {type: string, description: Replaces the lease that was sent.}
+                  expires_in: {$ref: "#/components/schemas/Seconds"}
+                  degraded: {$ref: "#/components/schemas/Degraded"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/release:
+    post:
+      operationId: release
+      summary: Free the places of a lease, once
+      requestBody: {$ref: "#/components/requestBodies/Lease"}
+      responses:
+        "200":
+          description: The lease is genuine.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [released]
+                properties:
+                  released: {type: boolean, description: False if the lease has been used or has expired.}
+                  degraded: {$ref: "#/components/schemas/Degraded"}
+        default: {$ref: "#/components/responses/Problem"}
 
   /v1/login/begin:
     post:
@@ -86,6 +124,7 @@ paths:
                 device: {$ref: "#/components/schemas/Device"}
                 password: {type: string, description: Lets a repeated wrong password count once. It is never stored or logged.}
                 basic: {type: boolean, description: The password comes with every request.}
+                hostname: {type: string, description: The site on which a hosted CAPTCHA must have been solved.}
                 challenge:
                   description: The answer to Weir's challenge, or true to vouch for the app's own.
                   oneOf: [{type: string}, {type: boolean}]
@@ -236,7 +275,7 @@ paths:
         "200": {description: Admitted. The body is empty.}
         "401": {description: The route needs a credential.}
         "403":
-          description: For nginx, any refusal. For the others, a call without the right token or Host.
+          description: For nginx, any refusal. For every proxy, a banned or denied client, a CORS preflight that Weir has answered, or a call without the right token or Host.
           headers:
             Weir-Status: {description: The status for the client., schema: {type: integer}}
             Weir-Problem: {description: The body for the client., schema: {type: string}}
@@ -257,6 +296,16 @@ components:
     RetryAfter: {required: true, schema: {type: integer, minimum: 1}}
 
   requestBodies:
+    Lease:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [lease]
+            properties:
+              lease: {type: string}
     Checks:
       required: true
       content:
@@ -269,6 +318,7 @@ components:
             properties:
               checks: {type: array, minItems: 1, maxItems: 100, items: {$ref: "#/components/schemas/Check"}}
               receipt: {type: boolean, description: Ask for a receipt. Not for a peek.}
+              lease: {type: boolean, description: Also take a place of each in_flight limit. Not for a charge.}
               details: {type: boolean, description: Ask for each check's own result.}
     Account:
       required: true
@@ -298,8 +348,9 @@ components:
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     Problem:
       description: >-
-        Nothing was decided. 400 is bad input, 401 a missing or wrong token, 403 a call from a web page,
-        413 a body that is too large, and 503 a store that is down or has no room for a new key.
+        Nothing was decided. 400 is bad input, 401 a missing or wrong token, 403 a call from a web page
+        or about a banned or denied caller, 413 a body that is too large, and 503 a store that is down or has no room for a new key,
+        or a CAPTCHA provider that fails.
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
 
   schemas:
@@ -330,6 +381,8 @@ components:
         limit: {type: string, description: The limit that decided.}
         degraded: {$ref: "#/components/schemas/Degraded"}
         receipt: {type: string}
+        lease: {type: string, description: Holds the places until it is released or expires.}
+        expires_in: {$ref: "#/components/schemas/Seconds"}
         checks: {type: array, items: {$ref: "#/components/schemas/CheckResult"}}
     CheckResult:
       type: object
@@ -361,6 +414,7 @@ components:
       properties:
         provider: {type: string, enum: [altcha, turnstile, hcaptcha, recaptcha]}
         site_key: {type: string}
+        action: {type: string, description: The action with which a hosted CAPTCHA must be solved.}
         altcha: {type: object, description: The puzzle in the form that ALTCHA's widget takes.}
     Problem:
       type: object

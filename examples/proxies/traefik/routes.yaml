@@ -5,7 +5,9 @@ http:
       service: app
       # Put weir before any middleware that changes the path.
       # With api.token, also enable the lines that begin with #+.
+      # For pages on another origin, enable those that begin with #~.
       middlewares:
+        #~ - cors
         #+ - add-weir-token
         - weir
         #+ - drop-weir-token
@@ -19,6 +21,15 @@ http:
         # Only Weir says who the caller is. Some servers read an underscore or a dot as a dash.
         authResponseHeadersRegex: (?i)^X[-_.]Weir[-_.]
         maxResponseBodySize: 65536
+    # Traefik forwards whatever Weir answers with 2xx, so it must answer preflights itself.
+    #~ cors:
+    #~   headers:
+    #~     accessControlAllowOriginList: ["https://app.example"]
+    #~     accessControlAllowCredentials: true
+    #~     accessControlAllowMethods: [GET, POST, PUT, PATCH, DELETE]
+    #~     accessControlAllowHeaders: [Authorization, Content-Type, X-Api-Key]
+    #~     accessControlExposeHeaders: [Retry-After, RateLimit, RateLimit-Policy]
+    #~     addVaryHeader: true
     #+ add-weir-token: {headers: {customRequestHeaders: {Weir-Token: YOUR_TOKEN}}}
     #+ drop-weir-token: {headers: {customRequestHeaders: {Weir-Token: ""}}}
 

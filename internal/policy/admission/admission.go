@@ -6,6 +6,7 @@ package admission
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/rules"
@@ -36,23 +37,16 @@ var ErrLimited = errors.New("a limit refused the request")
 // other error but the front end's own and context.Canceled, which means that the client left.
 //
 // A failed authentication still spends the limits that are keyed by address, and their
-// refusal comes before its own.
+// refusal comes before its own. Admit may hold the request for a limit's max_wait.
 func (c *Controller) Admit(ctx context.Context, t *rules.Ticket, front FrontEnd) error {
-	routing, err := t.Route()
-	if err != nil && !errors.Is(err, rules.ErrNoRoute) {
-		c.Observer.Decided(t, err)
-		return err
+	err := c.identify(ctx, t, front)
+	if stop, ok := err.(stopped); ok { //nolint:errorlint // identify does not wrap it
+		return stop.error
 	}
-	if err := front.Routed(t, routing); err != nil {
-		return err
+	if err == nil && !t.Decided {
+		err = t.Decide(ctx)
 	}
-	var authErr error
-	if routing.Auth != 0 {
-		var caller auth.Identity
-		caller, authErr = c.Auth.Authenticate(ctx, t.Header, routing.Auth)
-		t.User, t.Tier, t.AuthFailed = caller.User, caller.Tier, authErr != nil
-	}
-	if err = t.Decide(ctx); errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) {
 		return err
 	}
 	c.Observer.Decided(t, err)
@@ -62,5 +56,33 @@ func (c *Controller) Admit(ctx context.Context, t *rules.Ticket, front FrontEnd)
 	case !t.Admitted:
 		return ErrLimited
 	}
-	return authErr
+	return t.AuthErr
+}
+
+// stopped holds a front end's own error.
+type stopped struct{ error }
+
+// identify finds the route and the caller, and checks the caller against the bans as soon as each part of it is known.
+func (c *Controller) identify(ctx context.Context, t *rules.Ticket, front FrontEnd) error {
+	if err := t.Engine().CheckCaller(t.Addr, ""); err != nil {
+		return err
+	}
+	routing, err := t.Route()
+	if err != nil && !errors.Is(err, rules.ErrNoRoute) {
+		return err
+	}
+	if err := front.Routed(t, routing); err != nil {
+		return stopped{err}
+	}
+	t.MayWait = true
+	methods, err := t.RequiredAuth(ctx, routing)
+	if methods == 0 {
+		return err
+	}
+	caller, err := c.Auth.Authenticate(ctx, t.Header, methods)
+	if t.AuthErr, t.AuthFailed = err, err != nil; t.AuthFailed {
+		return nil
+	}
+	t.User, t.Tier, t.Claims = caller.User, caller.Tier, caller.Claims
+	return t.Engine().CheckCaller(netip.Addr{}, t.User)
 }

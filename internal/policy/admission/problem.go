@@ -13,27 +13,35 @@ import (
 
 // Refusal returns the answer for an error from Admit. It sets an authentication challenge in h.
 func Refusal(t *rules.Ticket, err error, h http.Header) httpreply.Problem {
+	var p httpreply.Problem
 	switch {
 	case errors.Is(err, ErrLimited):
-		return limited(t)
+		decider := t.Decider()
+		p = httpreply.Problem{Status: http.StatusTooManyRequests, Detail: details[decider.Reason], Limits: t.Refusers(), RetryAfter: decider.Wait}
 	case t.AuthFailed && t.Decided:
-		return auth.Problem(h, err)
+		p = auth.Problem(h, err)
+	default:
+		p = Problem(err)
 	}
-	return Problem(err)
-}
-
-func limited(t *rules.Ticket) httpreply.Problem {
-	p := httpreply.Problem{Status: http.StatusTooManyRequests, Limits: t.Refusers(), RetryAfter: t.RetryAfter()}
-	if t.Reason() == rules.TooManyInFlight {
-		p.Detail = "Too many requests are in progress at once."
+	for i := range t.Checks {
+		p.ForLLM = p.ForLLM || t.Checks[i].Limit.CostFrom.LLM
 	}
 	return p
+}
+
+var details = [...]string{
+	rules.BannedByLimit:   "The limit was exceeded, so requests like this one are refused for a time.",
+	rules.TooManyInFlight: "Too many requests are in progress at once.",
+	rules.QueueFull:       "Too many requests are waiting for their turn.",
 }
 
 // Problem returns the answer for an error from package rules or fields.
 func Problem(err error) httpreply.Problem {
 	if bad, ok := errors.AsType[rules.BadRequest](err); ok {
 		return httpreply.Problem{Status: http.StatusBadRequest, Detail: string(bad)}
+	}
+	if forbidden, ok := errors.AsType[*rules.Forbidden](err); ok {
+		return httpreply.Problem{Status: http.StatusForbidden, Detail: "Requests from this caller are not accepted.", RetryAfter: forbidden.RetryAfter}
 	}
 	status := http.StatusBadRequest
 	switch {
@@ -50,5 +58,5 @@ func Problem(err error) httpreply.Problem {
 
 // Quota returns the rate limit headers of a ticket that is Decided.
 func Quota(t *rules.Ticket) httpreply.Quota {
-	return httpreply.NewQuota(t.Ops, t.Now, t.Settings().Headers)
+	return httpreply.NewQuota(t.Ops, t.Now, t.Engine().Settings().Headers)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/weir/weir/internal/store/storekey"
 )
 
 // KeyKind is where one part of a key comes from.
@@ -25,7 +27,10 @@ const (
 	KeyClaim
 )
 
-var keyKinds = []string{"ip", "user", "path", "global", "given", "header", "cookie", "query", "field", "claim"}
+var keyKinds = []string{
+	storekey.KindIP, storekey.KindUser, storekey.KindPath, storekey.KindGlobal, storekey.KindGiven,
+	storekey.KindHeader, storekey.KindCookie, storekey.KindQuery, storekey.KindField, "claim",
+}
 
 func (k KeyKind) String() string { return keyKinds[k] }
 

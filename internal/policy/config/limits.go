@@ -23,6 +23,7 @@ type Limit struct {
 	NormalizeEmail bool
 
 	Allowance
+	TimeZone  string               // in which fixed windows of days begin; empty for UTC
 	Tiers     map[string]Allowance // by the name in lower case
 	Overrides []Override
 	Exempt    []Exemption
@@ -58,10 +59,14 @@ func parseCostSource(text string) (CostSource, error) {
 	switch path = strings.TrimSpace(path); {
 	case strings.EqualFold(text, "llm"):
 		return CostSource{LLM: true}, nil
-	case strings.EqualFold(kind, "json") && !slices.Contains(strings.Split(path, "."), ""):
+	case strings.EqualFold(kind, "json") && !slices.ContainsFunc(strings.Split(path, "."), isNoMember):
 		return CostSource{JSONPath: path}, nil
 	}
-	return CostSource{}, fmt.Errorf(`unknown cost_from %q: use llm, or a number's place in a JSON answer, such as "json:usage.units"`, text)
+	return CostSource{}, fmt.Errorf(`unknown cost_from %q: use llm, or the members that lead to a number in a JSON answer, without array indexes, such as "json:usage.units"`, text)
+}
+
+func isNoMember(name string) bool {
+	return strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name, "*#[")
 }
 
 // Needs is a set of things that a limit must be told, beyond the method, path and address.
@@ -125,6 +130,7 @@ func (s *Settings) readLimits(list node) {
 		}
 		s.Limits = append(s.Limits, l)
 	})
+	s.Auth.Claims = s.ClaimNames()
 }
 
 // steps is how many steps of the store's batch the limit takes: in_flight and ban_for each add one to a rate's.
@@ -153,6 +159,7 @@ func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 		"ignore_case":    boolean(&l.IgnoreCase),
 		"normalize":      oneOf(&normalize, "email"),
 		"algorithm":      func(n node) { base.unknownKind = !n.passes(parsed(&base.kind, algo.ParseKind)) },
+		"time_zone":      text(&l.TimeZone),
 		"tiers":          keep(&tiers),
 		"overrides":      keep(&overrides),
 		"exempt":         func(n node) { l.Exempt = readExemptions(n) },
@@ -170,7 +177,11 @@ func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 		"when_full":      oneOf(&whenFull, "evict", "refuse"),
 	}), "name: per-address")
 	l.RefuseWhenFull, l.NormalizeEmail, l.PerInstance = whenFull == "refuse", normalize == "email", scope == "instance"
-	l.Allowance = base.allowance(n, found, l.Cost)
+	if l.Allowance = base.allowance(n, found, l.Cost); l.TimeZone != "" && l.HasRate() {
+		if rule, err := l.Rule.In(l.TimeZone); found["time_zone"].check(err) {
+			l.Rule, base.zone = rule, l.TimeZone
+		}
+	}
 
 	tierNames := names{}
 	tiers.entries(func(name string, key, value node) {
@@ -185,6 +196,9 @@ func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 		key.check(err)
 		l.Overrides = append(l.Overrides, Override{text, base.vary(value, l.Cost)})
 	})
+	if l.CostFrom.LLM && !found["cost"].present() { // it stands for the output of a call that names no cap
+		l.Cost = max(1, min(1024, l.Rule.Capacity/10))
+	}
 	l.checkEffects(found)
 	return found
 }

@@ -2,8 +2,11 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
+	_ "time/tzdata" // for time_zone, in an image that has no zone files
 
 	"github.com/weir/weir/internal/algo"
 )
@@ -17,6 +20,35 @@ type Allowance struct {
 // HasRate reports whether Rule is set.
 func (a Allowance) HasRate() bool { return a.Rule.Limit > 0 }
 
+// Vary returns the limit's allowance with the numbers that are not zero replaced. A new rate brings its own burst.
+func (l *Limit) Vary(rate algo.Rate, burst, inFlight int64) (varied Allowance, err error) {
+	varied = Allowance{l.Rule, cmp.Or(inFlight, l.InFlight)}
+	switch {
+	case inFlight > 0 && l.Needs()&NeedsEnd == 0:
+		return varied, errors.New("it has no in_flight to replace")
+	case rate.Count == 0 && burst == 0:
+		return varied, nil
+	case !l.HasRate():
+		return varied, errors.New("it has no rate to replace, only in_flight")
+	}
+	if varied.Rule, err = newRule(l.Rule.Kind, cmp.Or(rate, l.Rule.Rate()), burst, l.TimeZone); err == nil && !l.CostFrom.LLM && l.Cost > varied.Rule.Capacity {
+		err = fmt.Errorf("a cost of %d never fits in %d", l.Cost, varied.Rule.Capacity)
+	}
+	return varied, err
+}
+
+// CountingRule counts the use of a caller with no limit, in the windows of the limit's own rate.
+// A token bucket has no windows, so its use is counted in a sliding one.
+func (l *Limit) CountingRule() algo.Rule {
+	kind, rate := l.Rule.Kind, l.Rule.Rate()
+	if kind == algo.Bucket {
+		kind = algo.Sliding
+	}
+	rate.Count = algo.MaxCount
+	rule, _ := newRule(kind, rate, 0, l.TimeZone) // the window has been checked
+	return rule
+}
+
 // Override is the allowance of one key, written as Key.Split reads it.
 type Override struct {
 	Key string
@@ -29,6 +61,16 @@ type numbers struct {
 	unknownKind     bool // so the numbers cannot be judged
 	rate            algo.Rate
 	burst, inFlight int64
+	zone            string
+}
+
+// newRule leaves a tier's window of less than a day in UTC, where a time zone has no meaning.
+func newRule(kind algo.Kind, rate algo.Rate, burst int64, zone string) (algo.Rule, error) {
+	rule, err := algo.NewRule(kind, rate, burst)
+	if err != nil || zone == "" || rate.Window < 24*time.Hour {
+		return rule, err
+	}
+	return rule.In(zone)
 }
 
 func (b *numbers) with(others fields) fields {
@@ -47,7 +89,7 @@ func (b *numbers) allowance(n node, found map[string]node, cost int64) Allowance
 		}
 		return allowance
 	}
-	rule, err := algo.NewRule(b.kind, b.rate, b.burst)
+	rule, err := newRule(b.kind, b.rate, b.burst, b.zone)
 	if !b.unknownKind && cmp.Or(found["burst"], found["rate"], n).check(err) && cost > rule.Capacity {
 		cmp.Or(found["cost"], n).fail(fmt.Sprintf("a cost of %d never fits in %d", cost, rule.Capacity), "lower the cost, or raise the rate or burst")
 	}

@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/weir/weir/internal/policy/config"
@@ -14,21 +16,21 @@ const maxKeys = 16
 
 var globalKey = storekey.Key(config.KeyGlobal.String(), "")
 
-// findKeys leaves in t.keys the keys that l counts the request under: one, or one for
+// findKeys leaves in t.keys what parts come to for the request: one key, or one for
 // each value that an application may see. A part that the request lacks is replaced by its address.
-func (t *Ticket) findKeys(l *Limit) (byAddress bool, err error) {
+func (t *Ticket) findKeys(l *Limit, parts config.Key) error {
 	t.keys = t.keys[:0]
-	if len(l.Key) == 1 {
-		switch l.Key[0].Kind { // the two commonest keys need no building
+	if len(parts) == 1 {
+		switch parts[0].Kind { // the two commonest keys need no building
 		case config.KeyIP:
 			t.keys = append(t.keys, t.addressKey())
-			return true, nil
+			return nil
 		case config.KeyGlobal:
 			t.keys = append(t.keys, globalKey)
-			return false, nil
+			return nil
 		}
 	}
-	return t.buildKeys(l, l.Key, t.buffer[:0])
+	return t.buildKeys(l, parts, t.buffer[:0])
 }
 
 func (t *Ticket) addressKey() string {
@@ -39,32 +41,30 @@ func (t *Ticket) addressKey() string {
 }
 
 // buildKeys extends key by each of parts in turn.
-func (t *Ticket) buildKeys(l *Limit, parts config.Key, key []byte) (byAddress bool, err error) {
+func (t *Ticket) buildKeys(l *Limit, parts config.Key, key []byte) error {
 	if len(parts) == 0 {
 		if !slices.Contains(t.keys, string(key)) {
 			t.keys = append(t.keys, string(key))
 		}
-		return false, nil
+		return nil
 	}
 	part := parts[0]
 	values, lacking, err := t.values(make([]string, 0, 2), l, part)
-	if err != nil {
-		return false, err
+	if err == nil && lacking {
+		err = t.buildKeys(l, parts[1:], storekey.AppendAddressKey(key, t.Addr, l.ipv6Prefix))
 	}
-	if lacking {
-		if _, err = t.buildKeys(l, parts[1:], storekey.AppendAddressKey(key, t.Addr, l.ipv6Prefix)); err != nil || t.AuthFailed {
-			return true, err
-		}
+	if err != nil {
+		return err
 	}
 	for _, value := range values {
 		if len(t.keys) >= maxKeys {
-			return false, errTooManyCookies
+			return errTooManyCookies
 		}
-		if byAddress, err = t.buildKeys(l, parts[1:], l.appendPart(key, part, value)); err != nil {
-			return false, err
+		if err := t.buildKeys(l, parts[1:], l.appendPart(key, part, value)); err != nil {
+			return err
 		}
 	}
-	return byAddress || lacking, nil
+	return nil
 }
 
 const errTooManyCookies = BadRequest("The request repeats a cookie too many times.")
@@ -98,6 +98,8 @@ func (t *Ticket) find(found []fields.Field, part config.KeyPart) (_ []fields.Fie
 	switch part.Kind {
 	case config.KeyUser:
 		found = append(found, fields.Field{Value: t.User, Exact: true})
+	case config.KeyClaim:
+		found = append(found, fields.Field{Value: t.Claims[part.Name], Exact: true})
 	case config.KeyPath:
 		if t.readings().tooMixed {
 			return nil, errAmbiguousPath
@@ -121,8 +123,20 @@ func (t *Ticket) find(found []fields.Field, part config.KeyPart) (_ []fields.Fie
 	return found, nil
 }
 
+// errBodyDeferred is what reading the body gives until the request has been screened.
+var errBodyDeferred = errors.New("the body has not been read yet")
+
+// mayReadBody reports whether the body may be read now. If not, it notes that a rule wants it.
+func (t *Ticket) mayReadBody() bool {
+	t.wantsBody = t.wantsBody || t.defersBody
+	return !t.defersBody
+}
+
 func (t *Ticket) readBody() (*fields.Body, error) {
 	if t.body == nil && t.bodyErr == nil {
+		if *t.Body != http.NoBody && !t.mayReadBody() {
+			return nil, errBodyDeferred
+		}
 		t.body, t.bodyErr = fields.Read(t.Header, t.Body, t.engine.settings.Server.MaxInspectedBody)
 	}
 	return t.body, t.bodyErr

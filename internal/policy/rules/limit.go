@@ -1,13 +1,20 @@
 package rules
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/controls"
+	"github.com/weir/weir/internal/policy/usage"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/storekey"
+	"github.com/weir/weir/internal/store/waitqueue"
 )
 
 // Limit is a limit of the policy, bound to a store.
@@ -15,95 +22,89 @@ type Limit struct {
 	*config.Limit
 	Index int // in the settings
 	Meter Meter
+	*traffic
 
 	needs      config.Needs // less NeedsEnd: without it, a limit's rate still applies
 	ipv6Prefix int
-	base       Allowance
-	tiers      map[string]Allowance
-	overrides  map[string]Allowance // by stored key
 	exempt     exemptions
-	flights    *flights
+	source     *usage.Source // where an answer's body states its cost, or nil
+	settles    bool          // the cost depends on the answer
+	// byAddress marks a limit that a failed authentication spends.
+	byAddress bool
+	// dependsOnCaller marks a limit that may treat a request differently once it is authenticated.
+	dependsOnCaller bool
+
+	store          store.Store
+	tables         []*store.Limit // one binding of each table of counts
+	bans           *store.Limit   // nil without ban_for
+	base           Allowance
+	tiers          map[string]Allowance // by the name in lower case
+	knownTiers     map[string]bool      // of all limits
+	overrides      map[string]Allowance // by stored key
+	controls       *controls.Set
+	boundOverrides sync.Map // from a stored key to its *boundOverride
+	monitor        Monitor
 }
 
-// Allowance is what a limit gives one caller.
-type Allowance struct {
-	Rate     *store.Limit // nil for no rate
-	InFlight int64        // 0 for no cap
+// traffic is a limit's requests on this instance. It passes from policy to policy with the limit's name.
+type traffic struct {
+	queue    waitqueue.Queue
+	inFlight atomic.Int64
 }
 
-func newLimit(from *config.Limit, st store.Store, ipv6Prefix int) (*Limit, error) {
+func (e *Engine) newLimit(from *config.Limit, st store.Store) (*Limit, error) {
 	l := &Limit{
-		Limit: from, Meter: noMeter{}, needs: from.Needs() &^ config.NeedsEnd, ipv6Prefix: ipv6Prefix,
-		tiers: map[string]Allowance{}, overrides: map[string]Allowance{},
-		exempt: newExemptions(from.Exempt), flights: &flights{},
+		Limit: from, Meter: noMeter{}, needs: from.Needs() &^ config.NeedsEnd, ipv6Prefix: e.settings.IPv6Prefix, exempt: newExemptions(from.Exempt),
+		store: st, tiers: map[string]Allowance{}, knownTiers: e.tiers, overrides: map[string]Allowance{},
+		controls: e.options.Controls, monitor: e.options.Monitor,
 	}
-	var err error
-	bind := func(a config.Allowance) (bound Allowance) {
-		if bound.InFlight = a.InFlight; a.HasRate() && err == nil {
-			bound.Rate, err = st.Bind(store.Spec{Name: l.Name, Rule: a.Rule, MaxBytes: l.MemoryCap, KeepAll: l.RefuseWhenFull})
-		}
-		return bound
+	if _, inMemory := st.(*memory.Store); l.PerInstance && !inMemory {
+		l.store = e.local
 	}
-	l.base = bind(from.Allowance)
-	for name, tier := range from.Tiers {
-		l.tiers[name] = bind(tier)
+	if l.CostFrom.LLM {
+		l.source = usage.LLM
+	} else if l.CostFrom.JSONPath != "" {
+		l.source = usage.JSONPath(l.CostFrom.JSONPath)
 	}
-	for _, override := range from.Overrides {
-		key, keyErr := l.StoredKey(override.Key)
-		if keyErr != nil {
-			return nil, keyErr
-		}
-		l.overrides[key] = bind(override.Allowance)
-	}
-	return l, err
-}
-
-// AllowanceOf returns a stored key's override, or else the tier's allowance, or else the limit's own.
-func (l *Limit) AllowanceOf(key, tier string) Allowance {
-	if len(l.overrides) > 0 {
-		if a, ok := l.overrides[key]; ok {
-			return a
-		}
-	}
-	if tier != "" {
-		if a, ok := l.tiers[tier]; ok {
-			return a
-		}
-	}
-	return l.base
-}
-
-// Verb is Take, or Try for a shadow limit.
-func (l *Limit) Verb() store.Verb {
-	if l.Shadow {
-		return store.Try
-	}
-	return store.Take
+	l.settles = l.needs&(config.NeedsStatus|config.NeedsResponseHeader|config.NeedsResponseBody) != 0
+	l.byAddress = l.Key.Has(config.KeyIP) && l.needs&(config.NeedsUser|config.NeedsBody) == 0
+	l.dependsOnCaller = l.Key.NamesCaller() || l.Tiers != nil || l.exempt.nameUsers() || e.exempt.nameUsers()
+	return l, l.bindAll()
 }
 
 // StoredKey returns the key that requests are counted under, from the key as an operator
 // or an API caller writes it: an address for ip, a name for user, values with commas
 // between for a list, and anything for global.
 func (l *Limit) StoredKey(text string) (string, error) {
+	key, _, err := l.ParseKey(text)
+	return key, err
+}
+
+// ParseKey is StoredKey that also returns the address and the user that the key names, if any.
+func (l *Limit) ParseKey(text string) (stored string, caller Caller, err error) {
 	if l.Key[0].Kind == config.KeyGiven {
-		return l.fold(l.Key[0], text), nil
+		return l.fold(l.Key[0], text), caller, nil
 	}
 	values, err := l.Key.Split(text, l.ipv6Prefix)
 	if err != nil {
-		return "", fmt.Errorf("limit %q: %w", l.Name, err)
+		return "", caller, fmt.Errorf("limit %q: %w", l.Name, err)
 	}
 	var key []byte
 	for i, part := range l.Key {
 		switch value := values[i]; part.Kind {
 		case config.KeyIP:
-			key = storekey.AppendAddressKey(key, netip.MustParseAddr(value), l.ipv6Prefix) // Split has parsed it
+			caller.Addr = netip.MustParseAddr(value).Unmap() // Split has parsed it
+			key = storekey.AppendAddressKey(key, caller.Addr, l.ipv6Prefix)
 		case config.KeyPath:
 			key = l.appendPart(key, part, readPath(value).main)
+		case config.KeyUser:
+			caller.User = value
+			fallthrough
 		default:
 			key = l.appendPart(key, part, value)
 		}
 	}
-	return string(key), nil
+	return string(key), caller, nil
 }
 
 // AddressKey returns the key of a client that lacks every part of the limit's key.
@@ -130,11 +131,17 @@ func (l *Limit) fold(part config.KeyPart, value string) string {
 			value = strings.ToLower(value[:end]) + " " + strings.TrimSpace(value[end:])
 		}
 	}
+	if l.NormalizeEmail && part.Kind != config.KeyPath {
+		return normalizeEmail(value)
+	}
 	if l.IgnoreCase {
 		return foldCase(strings.TrimSpace(value))
 	}
 	return value
 }
 
-// InFlightNow returns how many requests of a stored key are in flight on this instance.
-func (l *Limit) InFlightNow(key string) int64 { return l.flights.count(key) }
+// InFlightNow returns how many requests of a stored key are in flight.
+func (l *Limit) InFlightNow(key string) int64 {
+	state, _ := l.Lookup(context.Background(), key, "")
+	return state.InUse
+}

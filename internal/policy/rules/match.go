@@ -2,6 +2,7 @@ package rules
 
 import (
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -94,15 +95,17 @@ func (p *pattern) isLiteral(r *Request) bool {
 type exemptions []exemption
 
 type exemption struct {
-	match     *Matcher
-	methods   []string
-	addresses clientip.Ranges
-	users     map[string]bool
+	match      *Matcher
+	anyRequest bool // the match asks for nothing
+	methods    []string
+	addresses  clientip.Ranges
+	users      map[string]bool
 }
 
 func newExemptions(list []config.Exemption) (all exemptions) {
 	for _, from := range list {
 		e := exemption{match: NewMatcher(from.Match), methods: from.Methods, addresses: from.Addresses, users: map[string]bool{}}
+		e.anyRequest = len(from.Hosts)+len(from.Methods)+len(from.Paths)+len(from.Headers) == 0
 		for _, user := range from.Users {
 			e.users[user] = true
 		}
@@ -120,6 +123,19 @@ func (all exemptions) cover(r *Request) bool {
 	return false
 }
 
+// coverCaller reports whether every request of a caller is exempt.
+func (all exemptions) coverCaller(c Caller) bool {
+	return slices.ContainsFunc(all, func(e exemption) bool { return e.anyRequest && e.coversCaller(c.Addr, c.User) })
+}
+
+func (all exemptions) nameUsers() bool {
+	return slices.ContainsFunc(all, func(e exemption) bool { return len(e.users) > 0 })
+}
+
+func (e *exemption) coversCaller(addr netip.Addr, user string) bool {
+	return (e.addresses == nil || e.addresses.Contains(addr)) && (len(e.users) == 0 || e.users[user])
+}
+
 func (e *exemption) covers(r *Request) bool {
-	return (e.addresses == nil || e.addresses.Contains(r.Addr)) && (len(e.users) == 0 || e.users[r.User]) && e.match.Literal(r)
+	return e.coversCaller(r.Addr, r.User) && e.match.Literal(r)
 }

@@ -125,9 +125,9 @@ routes:
 		ticket.Close()
 		var got string
 		if err != nil {
-			got = fmt.Sprint(Problem(err).Status)
+			got = fmt.Sprint(statusOf(err))
 		} else {
-			got = routing.Route.Upstream.Hostname() + " " + routing.Path + []string{"", " key", " jwt"}[routing.Auth]
+			got = upstreamOf(routing) + " " + routing.Path + []string{"", " key", " jwt"}[routing.Auth]
 		}
 		if got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
@@ -138,7 +138,7 @@ routes:
 func TestNoRouteIs404(t *testing.T) {
 	ticket := newRig(t, `routes: [{path: /a, upstream: "a:1"}]`).Begin()
 	ticket.Request = request("/b")
-	if _, err := ticket.Route(); err == nil || Problem(err).Status != 404 {
+	if _, err := ticket.Route(); err == nil || statusOf(err) != 404 {
 		t.Errorf("got %v", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules/fields"
 )
 
@@ -36,8 +37,9 @@ func (r *Request) isUntyped() bool {
 }
 
 // hiddenMethods reads the body, once. It is for requests that mayHideMethod.
+// While the body is deferred, it asks for no method.
 func (t *Ticket) hiddenMethods() *hiddenMethods {
-	if !t.hidden.read {
+	if !t.hidden.read && t.mayReadBody() {
 		found, err := t.findMethodFields()
 		t.hidden.read, t.hidden.unknown = true, err != nil && !errors.Is(err, fields.ErrNoFields)
 		for _, field := range found {
@@ -83,12 +85,16 @@ func (t *Ticket) bodyKeepsTo(methods []string) bool {
 	return !hidden.unknown && !slices.ContainsFunc(hidden.names, func(name string) bool { return !takes(methods, name, strings.EqualFold) })
 }
 
-// bodyAsksForAuth reports whether the body may lead to a route with auth for another method.
-// It is not read for a route that one for every method outranks.
-func (t *Ticket) bodyAsksForAuth() bool {
-	return slices.ContainsFunc(t.hits, func(h hit) bool {
-		return t.engine.settings.Routes[h.id].Auth != 0 && namesOtherMethod(h.Methods) && t.mayHideMethod() &&
-			h.rank >= t.literalRank(func(methods []string) bool { return methods == nil }) && t.bodyMayName(h.Methods)
+// bodyMayChangeAuth reports, without reading it, whether the body may lead to a route that the
+// credentials for plain do not satisfy. A route for every method hides those that it outranks.
+func (t *Ticket) bodyMayChangeAuth(plain config.AuthMethods) bool {
+	if !t.engine.hasAuth || !t.mayHideMethod() {
+		return false
+	}
+	floor := t.literalRank(func(methods []string) bool { return methods == nil })
+	return slices.ContainsFunc(t.routeHits, func(h hit) bool {
+		wanted := t.engine.settings.Routes[h.id].Auth
+		return wanted != 0 && (plain == 0 || plain&^wanted != 0) && h.rank >= floor && (h.Methods == nil || namesOtherMethod(h.Methods))
 	})
 }
 

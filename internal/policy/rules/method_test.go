@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -98,5 +99,31 @@ func TestTheBodyIsReadForAMethodOnlyWhereARuleAsks(t *testing.T) {
 	}
 	if bodiless := request("POST /a", asForm); r.routed(bodiless) != "root" || r.planned(bodiless) != "" {
 		t.Error("a front end without bodies met the rules for DELETE")
+	}
+}
+
+func TestAnOpenPOSTRouteOverARouteForEveryMethod(t *testing.T) {
+	r := newRig(t, `
+server: {max_inspected_body: 1KiB}
+routes: [{upstream: "private:1", path: /a, auth: api-key}, {upstream: "posts:1", path: /a, method: POST}]`)
+	for body, want := range map[string]string{
+		"x=1": "posts", "_method=post": "posts", "_method=DELETE": "posts key", "x=" + strings.Repeat("y", 2000): "posts key",
+	} {
+		if got := r.routed(request("POST /a", asForm, "body: "+body)); got != want {
+			t.Errorf("%.20s: got %q, want %q", body, got, want)
+		}
+	}
+}
+
+func TestNoMethodHidesAmongMany(t *testing.T) {
+	r, many := newRig(t, deletePolicy), ""
+	for i := range 40 {
+		many += fmt.Sprintf("_method=M%d&", i)
+	}
+	if got := r.routed(request("POST /a?" + many + "_method=DELETE")); got != "Bad Request" {
+		t.Errorf("in the query: got %q", got)
+	}
+	if got := r.routed(request("POST /a", asForm, "body: "+many+"_method=DELETE")); got != "root key" {
+		t.Errorf("in the body: got %q", got)
 	}
 }

@@ -3,58 +3,59 @@ package rules
 import (
 	"slices"
 	"time"
-
-	"github.com/weir/weir/internal/store"
 )
 
-// Reason is why a request was not admitted.
+// Reason is why a check failed.
 type Reason uint8
 
 // The reasons for a refusal.
 const (
-	OverRate Reason = iota
+	Passed Reason = iota
+	OverRate
+	BannedByLimit // by ban_for
 	TooManyInFlight
+	QueueFull
 )
 
-// Reason says why the first of Refusers refused the request.
-func (t *Ticket) Reason() Reason {
-	if decider := store.Decider(t.Ops); decider != nil && !decider.Allowed {
-		return OverRate
+func (c *Check) refuses() bool { return c.Reason != Passed && !c.Limit.Shadow }
+
+// Decider returns the check that refused with the longest wait, or nil if none refused.
+func (b *Batch) Decider() (decider *Check) {
+	for i := range b.Checks {
+		if c := &b.Checks[i]; c.refuses() && (decider == nil || c.Wait > decider.Wait) {
+			decider = c
+		}
 	}
-	return TooManyInFlight
+	return decider
+}
+
+// RetryAfter is the time until every limit that refused would admit the request.
+func (b *Batch) RetryAfter() time.Duration {
+	if decider := b.Decider(); decider != nil {
+		return decider.Wait
+	}
+	return 0
 }
 
 // Refusers names the limits that refused the request, the deciding one first. The list lasts until Close.
 func (t *Ticket) Refusers() []string {
 	t.names = t.names[:0]
-	add := func(name string) {
-		if !slices.Contains(t.names, name) {
-			t.names = append(t.names, name)
-		}
+	if decider := t.Decider(); decider != nil {
+		t.names = append(t.names, decider.Limit.Name)
 	}
-	if decider := store.Decider(t.Ops); decider != nil && !decider.Allowed {
-		add(decider.Limit.Name)
-	}
-	for i, l := range t.Limits {
-		if !l.Shadow && !t.Ops[i].Allowed {
-			add(l.Name)
-		}
-	}
-	for _, p := range t.places {
-		if p.full && !p.limit.Shadow {
-			add(p.limit.Name)
+	for i := range t.Checks {
+		if c := &t.Checks[i]; c.refuses() && !slices.Contains(t.names, c.Limit.Name) {
+			t.names = append(t.names, c.Limit.Name)
 		}
 	}
 	return t.names
 }
 
-// RetryAfter is the time until every limit that refused the request would admit it.
-func (t *Ticket) RetryAfter() (wait time.Duration) {
-	if decider := store.Decider(t.Ops); decider != nil {
-		wait = decider.RetryAfter()
+// WouldRefuse yields the names of the shadow limits that would have refused the request.
+func (b *Batch) WouldRefuse(yield func(limit string) bool) {
+	for i := range b.Checks {
+		if c := &b.Checks[i]; c.Limit.Shadow && c.Reason != Passed && !yield(c.Limit.Name) {
+			return
+		}
 	}
-	if slices.ContainsFunc(t.places, func(p place) bool { return p.full && !p.limit.Shadow }) {
-		return max(wait, inFlightWait)
-	}
-	return wait
 }

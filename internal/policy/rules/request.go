@@ -28,7 +28,9 @@ type Request struct {
 
 	// User and Tier are the verified identity, if any.
 	User, Tier string
-	// AuthFailed narrows the limits to those that count this request under its address.
+	Claims     map[string]string // of its token: those that limits are keyed by
+	// AuthErr is why authentication failed. AuthFailed narrows the limits to those that are keyed by address.
+	AuthErr    error
 	AuthFailed bool
 
 	path           readings
@@ -60,6 +62,11 @@ func (r *Request) appendHeader(found []fields.Field, name string) []fields.Field
 	}
 	return fields.AppendHeader(found, r.Header, name)
 }
+
+// maxOverrides is fewer than package fields keeps, so no method hides among those that it drops.
+const maxOverrides = 16
+
+const errManyMethods = BadRequest("The request overrides its method too many times.")
 
 // overrides returns the methods that a POST asks to be taken for, as many frameworks let it.
 func (r *Request) overrides() []fields.Field {

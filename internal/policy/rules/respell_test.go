@@ -50,10 +50,13 @@ func (r *rig) routed(request Request) string {
 	defer ticket.Close()
 	ticket.Request = request
 	routing, err := ticket.Route()
-	if err != nil {
-		return http.StatusText(Problem(err).Status)
+	if err == nil {
+		routing.Auth, err = ticket.RequiredAuth(r.t.Context(), routing)
 	}
-	return routing.Route.Upstream.Hostname() + strings.Repeat(" key", int(routing.Auth))
+	if err != nil {
+		return http.StatusText(statusOf(err))
+	}
+	return upstreamOf(routing) + strings.Repeat(" key", int(routing.Auth))
 }
 
 func TestAnOverriddenMethodMeetsTheRulesOfBoth(t *testing.T) {
@@ -93,7 +96,7 @@ func TestALookAlikeHeaderMeetsALimitButNoExemption(t *testing.T) {
 func TestAFailedAuthenticationSpendsNobodyElsesKey(t *testing.T) {
 	failed := request("/?Q=alice")
 	failed.AuthFailed = true
-	if got := newRig(t, "limits: [{name: l, rate: 1/s, key: 'query:q'}]").planned(failed); got != "l=ip:192.0.2.1" {
+	if got := newRig(t, "limits: [{name: l, rate: 1/s, key: 'query:q'}]").planned(failed); got != "" {
 		t.Errorf("got %q", got)
 	}
 }

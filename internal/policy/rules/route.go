@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"context"
 	"strings"
 
 	"github.com/weir/weir/internal/policy/config"
@@ -11,24 +12,28 @@ type Routing struct {
 	Route *config.Route
 	Index int // of Route in the settings
 	// Auth is what the request must show. It can ask more than Route does, when another
-	// reading of the path leads to a route that requires authentication.
+	// reading of the path leads to a route that requires authentication. The body can ask
+	// more still: see Ticket.RequiredAuth.
 	Auth config.AuthMethods
 	// Path is the path as sent, less any stripped prefix.
 	Path string
 }
 
-// Route chooses the most specific route. Its errors are ErrNoRoute and BadRequest.
+// Route chooses the most specific route. It reads no body. Its errors are ErrNoRoute and BadRequest.
 func (t *Ticket) Route() (Routing, error) {
 	routes, r := &t.engine.routes, &t.Request
+	if r.Query != "" && len(r.overrides()) > maxOverrides {
+		return Routing{}, errManyMethods
+	}
 	path := &readings{main: "/"}
 	if routes.readsPaths {
 		path = r.readings()
 	}
-	t.hits = routes.findReading(t.hits[:0], r, path.main)
-	best := t.bestRoute(t.hits)
+	t.routeHits = routes.findReading(t.routeHits[:0], r, path.main)
+	best := t.bestRoute(t.routeHits)
 	for _, other := range path.others {
-		from := len(t.hits)
-		if t.hits = routes.findReading(t.hits, r, other); path.dotted && t.bestRoute(t.hits[from:]).pattern != best.pattern {
+		from := len(t.routeHits)
+		if t.routeHits = routes.findReading(t.routeHits, r, other); path.dotted && t.bestRoute(t.routeHits[from:]).pattern != best.pattern {
 			return Routing{}, errAmbiguousPath
 		}
 	}
@@ -42,7 +47,7 @@ func (t *Ticket) Route() (Routing, error) {
 		return Routing{}, ErrNoRoute
 	}
 	routing := Routing{Route: &t.engine.settings.Routes[best.id], Index: best.id, Path: r.Path}
-	auth, err := t.requiredAuth()
+	auth, err := t.authOfRoutes(false)
 	if err != nil {
 		return Routing{}, err
 	}
@@ -56,9 +61,9 @@ func (t *Ticket) Route() (Routing, error) {
 // addUnsplit notes the routes whose wildcard stands for an odd segment, as /repos/*/tags does
 // in /repos/a%2Fb/tags. One is chosen if it beats best, and the path has no other doubt in it.
 func (t *Ticket) addUnsplit(path *readings, best hit) hit {
-	from := len(t.hits)
-	t.hits = t.engine.routes.findUnsplit(t.hits, &t.Request, path)
-	found := t.bestRoute(t.hits[from:])
+	from := len(t.routeHits)
+	t.routeHits = t.engine.routes.findUnsplit(t.routeHits, &t.Request, path)
+	found := t.bestRoute(t.routeHits[from:])
 	switch {
 	case found.pattern == nil, path.dotted, strings.Contains(t.Path, "//"), t.engine.settings.Routes[found.id].StripPrefix:
 		return best
@@ -84,17 +89,28 @@ func (t *Ticket) bestRoute(hits []hit) (best hit) {
 	return best
 }
 
-// requiredAuth returns the methods that satisfy every route that some server might
+// RequiredAuth returns what a routed request must show. It reads the body if a _method there
+// could lead to a route with other credentials, unless the limits already refuse the caller:
+// then the Ticket is Decided.
+func (t *Ticket) RequiredAuth(ctx context.Context, routing Routing) (config.AuthMethods, error) {
+	if routing.Route == nil || !t.bodyMayChangeAuth(routing.Auth) {
+		return routing.Auth, nil
+	}
+	if err := t.screenAnonymous(ctx); err != nil || t.Decided {
+		return 0, err
+	}
+	hidden := t.hiddenMethods()
+	return t.authOfRoutes(hidden.unknown || hidden.names != nil)
+}
+
+// authOfRoutes returns the methods that satisfy every route that some server might
 // choose: the best one that the request spells literally, and all that outrank it.
-func (t *Ticket) requiredAuth() (methods config.AuthMethods, err error) {
+func (t *Ticket) authOfRoutes(byBody bool) (methods config.AuthMethods, err error) {
 	if !t.engine.hasAuth {
 		return 0, nil
 	}
-	floor, byBody := t.literalRank(func([]string) bool { return true }), t.bodyAsksForAuth()
-	if byBody {
-		floor = t.literalRank(t.bodyKeepsTo)
-	}
-	for _, h := range t.hits {
+	floor := t.literalRank(func(methods []string) bool { return !byBody || t.bodyKeepsTo(methods) })
+	for _, h := range t.routeHits {
 		switch wanted := t.engine.settings.Routes[h.id].Auth; {
 		case h.rank < floor || wanted == 0 || h.byBody && (!byBody || !t.bodyMayName(h.Methods)):
 		case methods == 0:
@@ -113,7 +129,7 @@ func (t *Ticket) requiredAuth() (methods config.AuthMethods, err error) {
 // literalRank is that of the best route that the request spells literally, and whose methods are sure to hold.
 func (t *Ticket) literalRank(sure func(methods []string) bool) int {
 	rank := -1
-	for _, h := range t.hits {
+	for _, h := range t.routeHits {
 		if h.rank > rank && h.isLiteral(&t.Request) && sure(h.Methods) {
 			rank = h.rank
 		}
@@ -140,7 +156,7 @@ func (g *Routing) confine(depth int) bool {
 			g.Path = "/"
 		}
 	}
-	if strips || g.Route.Upstream != nil && len(g.Route.Upstream.Path) > 1 {
+	if strips || g.Route.BasePath != "" {
 		if isPlain(g.Path) {
 			return true
 		}

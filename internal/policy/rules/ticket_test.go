@@ -3,12 +3,14 @@ package rules
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/weir/weir/internal/policy/config"
@@ -53,6 +55,64 @@ limits:
 	r.want(request("/", "user: alice", "tier: pro"), 200, 200, 429)
 	r.want(request("/", "user: alice", "tier: staff"), 200, 200)
 	r.want(request("/", "user: carol", "tier: pro"), 200, 200, 429)
+	r.want(request("/", "user: dave", "tier: Pro"), 200, 200, 200, 429)
+	r.wantEvents("api lacks unknown", "api lacks unknown")
+}
+
+func TestAnOrganisationAndItsMembers(t *testing.T) {
+	r := newRig(t, `limits: [{name: org, key: "claim:org", rate: 3/min, overrides: {big: 9/min}}, {name: member, key: user, rate: 2/min}]`)
+	r.want(request("/", "user: alice", "org: acme"), 200, 200, 429)
+	r.want(request("/", "user: bob", "org: acme"), 200, 429)
+	r.want(request("/", "user: carol", "org: big"), 200)
+	r.wantLeft("org", "big", 8)
+	if got, want := r.planned(request("/", "user: dave")), "org=ip:192.0.2.1 member=user:dave"; got != want {
+		t.Errorf("without the claim: got %q, want %q", got, want)
+	}
+}
+
+func TestOneMailboxHasOneAllowance(t *testing.T) {
+	r := newRig(t, `limits: [{name: l, key: "query:e", normalize: email, rate: 1/min}]`)
+	for want, spellings := range map[string][]string{
+		"v@example.com":   {"v%2B1@example.com", "V%2B2%2B3@Example.COM", "+v@example.com.", "%22v%22@example.com"},
+		"v.w@example.com": {"v.w@example.com"},
+		"vw@gmail.com":    {"v.w@gmail.com", "V.W%2Bx@googlemail.com"},
+		"a+b":             {"A%2Bb"},
+	} {
+		for _, spelling := range spellings {
+			if got := r.planned(request("/?e=" + spelling)); got != "l=query:"+want {
+				t.Errorf("%s: got %s, want %s", spelling, got, want)
+			}
+		}
+	}
+}
+
+func TestADailyQuotaEndsAtLocalMidnight(t *testing.T) {
+	r := newRig(t, `limits: [{name: l, rate: 1/day, algorithm: fixed, time_zone: Asia/Tokyo, tiers: {pro: 2/day, trial: 1/hour}}]`)
+	r.want(request("/"), 200) // at 09:00 there
+	r.wantRefusal(request("/"), OverRate, 15*time.Hour)
+	r.want(request("/", "tier: pro"), 200)
+	r.wantRefusal(request("/", "tier: pro"), OverRate, 15*time.Hour)
+}
+
+func TestARefusedCallersBodyIsNotRead(t *testing.T) {
+	const routes = "routes: [{upstream: 'a:1'}, {upstream: 'b:1', path: /private, method: DELETE, auth: api-key}]\n"
+	for path, other := range map[string]string{
+		"/field": `key: "field:email"`, "/method": "match: {method: DELETE}", "/llm": "cost_from: llm", "/private": "match: {path: /none}",
+	} {
+		r := newRig(t, routes+"limits: [{name: address, rate: 1/min}, {name: other, rate: 1000/min, "+other+"}]")
+		r.want(request("POST "+path, asForm, "body: email=a"), 200)
+		ticket, unread := r.Begin(), io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))
+		ticket.Request = request("POST "+path, asForm)
+		ticket.Body = new(unread)
+		_, err := ticket.RequiredAuth(t.Context(), must(ticket.Route()))
+		if err == nil && !ticket.Decided {
+			err = ticket.Decide(t.Context())
+		}
+		if err != nil || ticket.Admitted || ticket.RetryAfter() != time.Minute || *ticket.Body != unread {
+			t.Errorf("%s: error %v, wait %s, read %t", path, err, ticket.RetryAfter(), *ticket.Body != unread)
+		}
+		r.wantCounts("address", countingMeter{admitted: 1, refused: 1})
+	}
 }
 
 func TestExemptions(t *testing.T) {
@@ -77,11 +137,14 @@ limits:
 	}
 }
 
-func TestAFailedAuthenticationSpendsOnlyItsAddress(t *testing.T) {
+func TestAFailedAuthenticationSpendsOnlyLimitsKeyedByAddress(t *testing.T) {
 	r := newRig(t, `
 limits:
   - {name: address, rate: 1/s}
   - {name: user, rate: 1/s, key: user}
+  - {name: org, rate: 1/s, key: "claim:org"}
+  - {name: both, rate: 1/s, key: [ip, user]}
+  - {name: api-key, rate: 1/s, key: "header:X-Api-Key"}
   - {name: pair, rate: 1/s, key: [ip, path]}
   - {name: everyone, rate: 1/s, key: global}
   - {name: tenant, rate: 1/s, key: "header:X-Tenant"}
@@ -89,7 +152,7 @@ limits:
   - {name: body, rate: 1/s, key: "field:e"}`)
 	failed := request("/?q=1&q=2", "X-Tenant: victim", "body: {")
 	failed.AuthFailed = true
-	if got, want := r.planned(failed), "address=ip:192.0.2.1 user=ip:192.0.2.1 pair=ip:192.0.2.1|path:/"; got != want {
+	if got, want := r.planned(failed), "address=ip:192.0.2.1 pair=ip:192.0.2.1|path:/"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -132,7 +195,7 @@ func TestAResponseHeaderSetsTheCost(t *testing.T) {
 	for _, algorithm := range []string{"sliding", "fixed", "token-bucket"} {
 		for rule, left := range map[string]map[string]int64{
 			"cost: 5": {"20": 80, "2": 98, "0": 100, "2.5": 97, "": 95, "-1": 95, "NaN": 95, "many": 95, "500": 0, "1e30": 0},
-			"cost: 0": {"20": 80, "1": 99, "": 100},
+			"cost: 0": {"20": 80, "1": 99, "0": 100, "": 99},
 		} {
 			for cost, want := range left {
 				r := newRig(t, fmt.Sprintf("limits: [{name: l, rate: 100/hour, algorithm: %s, cost_header: X-Cost, %s}]", algorithm, rule))
@@ -159,7 +222,7 @@ func TestInFlightCaps(t *testing.T) {
 	r.wantCounts("trial", countingMeter{admitted: 1, wouldRefuse: 1})
 	r.load(policy)
 	third, _ := r.open(request("/"))
-	if got := third.Refusal(); third.Admitted || third.Refuser() != "busy" || got.Seconds() != 1 {
+	if got := third.Refusers(); !slices.Equal(got, []string{"busy"}) || third.RetryAfter() != time.Second {
 		t.Errorf("after a reload, a third request got %+v", got)
 	}
 	r.wantLeft("rate", "192.0.2.1", 2)
@@ -169,13 +232,13 @@ func TestInFlightCaps(t *testing.T) {
 	r.want(request("/"), 200)
 	last, _ := r.open(request("/"))
 	both, _ := r.open(request("/"))
-	if got := both.Refusal(); got.Seconds() != 60 || !slices.Equal(got.Limits, []string{"rate", "busy"}) {
+	if got := both.Refusers(); both.RetryAfter() != time.Minute || !slices.Equal(got, []string{"rate", "busy"}) {
 		t.Errorf("refused by a cap and a rate: %+v", got)
 	}
 	second.Close()
 	last.Close()
 	r.open(request("/")) // refused by the rate, so it holds no place
-	if held := r.Limit("busy").flights.counts; len(held) != 0 {
+	if held := r.lookup("busy", "192.0.2.1", "").InUse; held != 0 {
 		t.Errorf("places still held: %v", held)
 	}
 }

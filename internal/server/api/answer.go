@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/lease"
 )
 
 // verdict is what one check came to.
@@ -16,23 +18,20 @@ type verdict struct {
 
 // answer is the body of the reply to a check, a peek or a charge.
 type answer struct {
-	verdict  // the strictest
-	degraded bool
-	receipt  string
-	details  []verdict
+	verdict        // the strictest
+	degraded       bool
+	receipt, lease string
+	details        []verdict
 }
 
 var unlimited = store.Result{Allowed: true, Remaining: algo.MaxCount}
 
 // answer lets a shadow limit speak only where no other does, and then never to refuse.
-func (b *batch) answer(outcome store.Outcome) *answer {
-	a := &answer{degraded: outcome.Degraded}
+func (b *batch) answer() *answer {
+	a := &answer{degraded: b.Degraded}
 	enforced := false
-	for i, l := range b.limits {
-		v := verdict{unlimited, l.Name}
-		if step := b.steps[i]; step >= 0 {
-			v.Result = b.ops[step].Result
-		}
+	for i := range b.Checks {
+		l, v := b.Checks[i].Limit, b.verdict(&b.Checks[i])
 		if b.details {
 			a.details = append(a.details, v)
 		}
@@ -44,6 +43,20 @@ func (b *batch) answer(outcome store.Outcome) *answer {
 	return a
 }
 
+// verdict states what is left of a check's rate, or of its places where it has no rate.
+func (b *batch) verdict(c *rules.Check) verdict {
+	v := verdict{unlimited, c.Limit.Name}
+	if rate := b.RateOf(c); rate != nil && !c.Unlimited {
+		v.Result = rate.Result
+	} else if place := b.PlaceOf(c); place != nil {
+		v.Remaining = place.Remaining
+	}
+	if c.Reason != rules.Passed {
+		v.Allowed, v.Wait = false, c.Wait
+	}
+	return v
+}
+
 func (a *answer) appendJSON(text []byte) []byte {
 	text = a.appendFields(text)
 	if a.degraded {
@@ -51,6 +64,10 @@ func (a *answer) appendJSON(text []byte) []byte {
 	}
 	if a.receipt != "" {
 		text = append(append(append(text, `,"receipt":"`...), a.receipt...), '"')
+	}
+	if a.lease != "" {
+		text = append(append(append(text, `,"lease":"`...), a.lease...), `","expires_in":`...)
+		text = strconv.AppendInt(text, store.Seconds(lease.TTL), 10)
 	}
 	if a.details != nil {
 		text = append(text, `,"checks":[`...)

@@ -3,7 +3,6 @@
 package api
 
 import (
-	"crypto/cipher"
 	"maps"
 	"net/http"
 
@@ -13,7 +12,9 @@ import (
 	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/cors"
 	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/seal"
 	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store"
 )
@@ -23,7 +24,7 @@ type Options struct {
 	Settings *config.Settings
 	Engine   *rules.Engine
 	Store    store.Store
-	// Secret seals receipts.
+	// Secret seals receipts and leases.
 	Secret   []byte
 	Auth     *auth.Authenticator
 	Proxies  *forwarded.Proxies
@@ -35,14 +36,17 @@ type Options struct {
 type Service struct {
 	Options
 	admission admission.Controller
+	cors      *cors.Routes
 	calls     map[string]call // by path
-	sealer    cipher.AEAD     // nil where instances have no secret in common
-	refunds   *store.Limit    // the receipts that have been used
+	leaseKey  *seal.Key
+	sealer    receiptSealer // nil where instances have no secret in common
+	refunds   *store.Limit  // the receipts and leases that have been used
 }
 
 // New returns the handler for a policy.
 func New(options Options) (s *Service, err error) {
 	s = &Service{Options: options, admission: admission.Controller{Auth: options.Auth, Observer: options.Observer}}
+	s.cors = cors.New(s.Engine, s.Observer.Logger)
 	s.refunds, err = s.Store.Bind(store.Spec{Name: "api/refunds", Rule: algo.RecordRule, MaxBytes: s.Settings.Store.MemoryCap})
 	if err != nil {
 		return nil, err
@@ -51,12 +55,17 @@ func New(options Options) (s *Service, err error) {
 		if s.sealer, err = newSealer(s.Secret); err != nil {
 			return nil, err
 		}
+		if s.leaseKey, err = seal.ForReceipts(s.Secret); err != nil {
+			return nil, err
+		}
 	}
 	s.calls = map[string]call{
-		"/v1/check":  s.decision(store.Take),
-		"/v1/peek":   s.decision(store.Peek),
-		"/v1/charge": s.decision(store.Charge),
-		"/v1/refund": jsonCall(s.refund),
+		"/v1/check":   s.decision(store.Take),
+		"/v1/peek":    s.decision(store.Peek),
+		"/v1/charge":  s.decision(store.Charge),
+		"/v1/refund":  jsonCall(s.refund),
+		"/v1/renew":   jsonCall(s.renew),
+		"/v1/release": jsonCall(s.release),
 	}
 	maps.Copy(s.calls, s.loginCalls())
 	return s, nil
@@ -68,7 +77,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else if proxy, found := proxies[r.URL.Path]; found {
 		s.forwardAuth(w, r, proxy)
 	} else {
-		const detail = "There is no such call. The calls are POST /v1/check, /v1/peek, /v1/charge, /v1/refund and /v1/login/..., " +
+		const detail = "There is no such call. The calls are POST /v1/check, /v1/peek, /v1/charge, /v1/refund, /v1/renew, /v1/release and /v1/login/..., " +
 			"and GET /v1/forward-auth/nginx, /traefik and /caddy."
 		httpreply.Problem{Status: http.StatusNotFound, Detail: detail}.WriteJSON(w, r)
 	}

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/store"
 )
 
@@ -93,7 +94,7 @@ func problem(err error) httpreply.Problem {
 	if caller, ok := errors.AsType[*callerError](err); ok {
 		return httpreply.Problem{Status: caller.status, Detail: caller.detail}
 	}
-	p := httpreply.Failure(err)
+	p := admission.Problem(err)
 	if cause, ok := errors.AsType[*store.LimitError](err); ok && errors.Is(err, store.ErrCost) {
 		p.Detail = fmt.Sprintf("For the limit %q, %v.", cause.Name, cause.Err)
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -12,18 +11,21 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// batch is the working space of a check, a peek or a charge.
+// batch is the working space of a check, a peek or a charge. Its Checks are those of the question.
 type batch struct {
 	question
-	limits []*rules.Limit // for each check
-	steps  []int          // for each check, its place in ops, or -1 where its key is unlimited
-	ops    []store.Op
+	rules.Batch
+	steps []int // for each check, its place in ops, or -1 where it has no rate
+	ops   []store.Op
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 // decision returns the call that applies a verb to each of its checks, all or nothing.
 func (s *Service) decision(verb store.Verb) call {
+	decide := map[store.Verb]func(*rules.Batch, context.Context) error{
+		store.Take: (*rules.Batch).Take, store.Peek: (*rules.Batch).Peek, store.Charge: (*rules.Batch).Charge,
+	}[verb]
 	return func(ctx context.Context, body []byte) (reply, error) {
 		b := batches.Get().(*batch)
 		defer batches.Put(b)
@@ -33,54 +35,64 @@ func (s *Service) decision(verb store.Verb) call {
 		if err := s.plan(b, verb); err != nil {
 			return reply{}, err
 		}
-		outcome, err := store.Apply(ctx, b.ops)
-		if verb == store.Take {
-			s.count(b, outcome.Admitted, err)
-		}
-		if err != nil {
+		if err := decide(&b.Batch, ctx); err != nil {
 			return reply{}, err
 		}
 
-		answer := b.answer(outcome)
-		if !outcome.Admitted {
+		answer := b.answer()
+		switch {
+		case verb == store.Peek:
+		case !b.Admitted:
 			s.Observer.Refused(answer.limit, answer.RetryAfter(), "via", "api")
 			return reply{Status: http.StatusTooManyRequests, RetryAfter: answer.RetryAfter(), Body: answer}, nil
+		case b.lease:
+			answer.lease = s.sealLease(b.leaseFor())
 		}
 		if b.receipt {
-			answer.receipt = b.receiptFor(outcome).seal(s.sealer)
+			b.listSteps()
+			answer.receipt = b.receiptFor(b.Outcome).seal(s.sealer)
 		}
 		return reply{Body: answer}, nil
 	}
 }
 
-// plan turns checks into steps, and changes nothing in the store.
+func (b *batch) listSteps() {
+	b.steps, b.ops = b.steps[:0], b.ops[:0]
+	for i := range b.Checks {
+		if op := b.RateOf(&b.Checks[i]); op != nil {
+			b.steps, b.ops = append(b.steps, len(b.ops)), append(b.ops, *op)
+		} else {
+			b.steps = append(b.steps, -1)
+		}
+	}
+}
+
+// plan turns the question into checks, and changes nothing in the store.
 func (s *Service) plan(b *batch, verb store.Verb) error {
-	b.limits, b.steps, b.ops = b.limits[:0], b.steps[:0], b.ops[:0]
-	for _, c := range b.checks {
-		l, key, err := s.resolve(c)
+	b.Reset()
+	for _, asked := range b.checks {
+		l, key, err := s.resolve(asked, b.lease, verb)
 		if err != nil {
 			return err
 		}
-		op := store.Op{Limit: l.AllowanceOf(key, c.tier).Rate, Key: key, Verb: verb, Cost: c.cost, Final: !b.receipt}
-		if b.limits = append(b.limits, l); op.Limit == nil {
-			b.steps = append(b.steps, -1)
-			continue
+		l.NoteTier(asked.tier)
+		c := b.Add(l, key, asked.tier)
+		if c.Refundable = b.receipt; asked.hasCost {
+			c.Cost = asked.cost
 		}
-		if !c.hasCost {
-			op.Cost = max(l.Cost, 1)
+		if !b.lease {
+			c.InFlight = 0
 		}
-		switch {
-		case verb == store.Take:
-			op.Verb = l.Verb()
-		case verb == store.Peek && l.Shadow: // no cost is an error for a shadow
-			op.Cost = min(op.Cost, op.Limit.Rule.Capacity)
-		}
-		for i := range b.ops {
-			if other := &b.ops[i]; other.Key == key && other.Limit.Name == l.Name && other.Limit.Rule != op.Limit.Rule {
+		for i := range len(b.Checks) - 1 {
+			if other := &b.Checks[i]; other.Key == key && other.Limit == l && !other.Same(c.Allowance) {
 				return badRequest("Two checks give one key of the limit %q different tiers.", l.Name)
 			}
 		}
-		b.steps, b.ops = append(b.steps, len(b.ops)), append(b.ops, op)
+	}
+	if b.lease {
+		if err := s.allowLease(b, verb); err != nil {
+			return err
+		}
 	}
 	if b.receipt {
 		return s.allowReceipt(b, verb)
@@ -88,19 +100,25 @@ func (s *Service) plan(b *batch, verb store.Verb) error {
 	return nil
 }
 
-func (s *Service) resolve(c check) (l *rules.Limit, key string, err error) {
-	switch l = s.Engine.Limit(c.limit); {
+// resolve finds a check's limit and stored key. What a banned caller has already used may still be charged.
+func (s *Service) resolve(c check, lease bool, verb store.Verb) (*rules.Limit, string, error) {
+	l := s.Engine.Limit(c.limit)
+	switch {
 	case l == nil:
 		return nil, "", badRequest("There is no limit named %.60q. The policy has: %.300s.", c.limit, s.limitNames())
-	case !l.HasRate():
-		return nil, "", badRequest("The limit %q has no rate: only the gateway sees requests in flight.", l.Name)
+	case !l.HasRate() && !lease:
+		return nil, "", badRequest(`The limit %q has no rate, only in_flight. To take a place, send a check with "lease":true.`, l.Name)
 	case c.key == "" && !l.Key.Has(config.KeyGlobal):
 		return nil, "", badRequest("The check on %q needs a key, as in %s.", l.Name, example)
 	}
-	if key, err = l.StoredKey(c.key); err != nil {
+	key, caller, err := l.ParseKey(c.key)
+	if err != nil {
 		return nil, "", badRequest("The key does not suit the %.300s.", err.Error())
 	}
-	return l, key, nil
+	if verb != store.Charge {
+		err = s.Engine.CheckCaller(caller.Addr, caller.User)
+	}
+	return l, key, err
 }
 
 func (s *Service) limitNames() string {
@@ -112,23 +130,4 @@ func (s *Service) limitNames() string {
 		return "none"
 	}
 	return strings.Join(names, ", ")
-}
-
-// count tells the limits' meters, as the gateway does.
-func (s *Service) count(b *batch, admitted bool, err error) {
-	if cause, ok := errors.AsType[*store.LimitError](err); ok && errors.Is(err, store.ErrFull) {
-		s.Engine.Limit(cause.Name).Meter.Refused("", false)
-	}
-	if err != nil {
-		return
-	}
-	for i, l := range b.limits {
-		switch step := b.steps[i]; {
-		case step < 0:
-		case !b.ops[step].Allowed:
-			l.Meter.Refused(b.ops[step].Key, l.Shadow)
-		case admitted:
-			l.Meter.Admitted()
-		}
-	}
 }

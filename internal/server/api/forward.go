@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/policy/admission"
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/cors"
 	"github.com/weir/weir/internal/policy/rules"
 )
 
@@ -18,8 +20,10 @@ import (
 type proxy uint8
 
 const (
-	// relaying proxies pass a refusal on to the client as it is.
-	relaying proxy = iota
+	// traefik passes a refusal on to the client as it is, and forwards the request after any 2xx.
+	traefik proxy = iota
+	// caddy does too, but its configuration can turn a refusal into the answer to a preflight.
+	caddy
 	// nginx knows only 2xx, 401 and 403, and closes the connection after any body. So
 	// the true status and the body travel in headers, which its configuration unpacks.
 	nginx
@@ -28,46 +32,90 @@ const (
 // The path names the proxy: headers and the query may be the end client's.
 var proxies = map[string]proxy{
 	"/v1/forward-auth/nginx":   nginx,
-	"/v1/forward-auth/traefik": relaying,
-	"/v1/forward-auth/caddy":   relaying,
+	"/v1/forward-auth/traefik": traefik,
+	"/v1/forward-auth/caddy":   caddy,
 }
 
 // unseen is what a proxy's question never includes.
-const unseen = config.NeedsBody | config.NeedsStatus | config.NeedsResponseHeader | config.NeedsEnd
+const unseen = config.NeedsBody | config.NeedsStatus | config.NeedsResponseHeader | config.NeedsResponseBody | config.NeedsEnd
 
 // errTarget is for a target that the proxy passes on, and apps would read in different ways.
 const errTarget = rules.BadRequest("The request's target must start with / and hold no space or #.")
 
+// forwardCall is a proxy's question about one request, and the writer of its answer.
+type forwardCall struct {
+	http.ResponseWriter
+	service *Service
+	request *http.Request
+	from    proxy
+	cors    *cors.Policy
+}
+
+var errPreflight = errors.New("the request is a CORS preflight")
+
 // forwardAuth decides the request that r describes. It allows with an empty 200.
 func (s *Service) forwardAuth(w http.ResponseWriter, r *http.Request, from proxy) {
+	c := &forwardCall{ResponseWriter: w, service: s, request: r, from: from}
 	t := s.Engine.Begin()
 	defer t.Close()
 	if err := s.readForwarded(r, &t.Request); err != nil {
 		s.Observer.Warn("a forward-auth call is not set up as it should be", "error", err)
-		from.refuse(w, r, problem(err))
+		c.refuse(problem(err))
 		return
 	}
-
 	if !strings.HasPrefix(t.Path, "/") || strings.ContainsAny(t.Path, "# ") || strings.ContainsAny(t.Query, "# ") {
-		from.refuse(w, r, admission.Problem(errTarget))
+		c.refuse(admission.Problem(errTarget))
 		return
 	}
 
+	ctx := unwatched(r)
+	if s.Engine.HasQueues() { // a request that waits must leave with its client
+		ctx = r.Context()
+	}
 	h := w.Header()
-	err := s.admission.Admit(unwatched(r), t, s)
+	err := s.admission.Admit(ctx, t, c)
 	if t.Decided {
 		quota := admission.Quota(t)
 		quota.AddTo(h, r)
 	}
-	if err != nil {
-		from.refuse(w, r, admission.Refusal(t, err, h))
-		return
+	switch {
+	case err == nil:
+		s.nameUser(h, t)
+		c.cors.Apply(h, r.Header)
+	case errors.Is(err, errPreflight):
+		c.answerPreflight()
+	default:
+		if t.RouteName == "" {
+			c.cors = s.cors.For(&t.Request, rules.Routing{})
+		}
+		s.cors.Refused(t)
+		c.refuse(admission.Refusal(t, err, h))
 	}
-	s.nameUser(h, t)
 }
 
 // Routed lets a request with no route go on to the limits, since the proxy has routes of its own.
-func (s *Service) Routed(*rules.Ticket, rules.Routing) error { return nil }
+func (c *forwardCall) Routed(t *rules.Ticket, routing rules.Routing) error {
+	if c.service.cors.Preflight(c.Header(), t) {
+		return errPreflight
+	}
+	c.cors = c.service.cors.For(&t.Request, routing)
+	return nil
+}
+
+// WriteHeader has the last word on which origins may read a refusal.
+func (c *forwardCall) WriteHeader(status int) {
+	c.cors.Apply(c.Header(), c.request.Header)
+	c.ResponseWriter.WriteHeader(status)
+}
+
+// answerPreflight never uses 2xx, after which the proxy would send the preflight past auth to the app.
+func (c *forwardCall) answerPreflight() {
+	if c.from == traefik {
+		c.service.Observer.Warn("Traefik cannot pass on Weir's answer to a CORS preflight: put its headers middleware before forwardAuth")
+	}
+	c.Header()["Weir-Status"] = []string{strconv.Itoa(http.StatusNoContent)}
+	c.WriteHeader(http.StatusForbidden)
+}
 
 func (s *Service) nameUser(h http.Header, t *rules.Ticket) {
 	if t.User != "" {
@@ -78,22 +126,22 @@ func (s *Service) nameUser(h http.Header, t *rules.Ticket) {
 	}
 }
 
-func (from proxy) refuse(w http.ResponseWriter, r *http.Request, p httpreply.Problem) {
+func (c *forwardCall) refuse(p httpreply.Problem) {
+	h, r := c.Header(), c.request
 	if p.Status == http.StatusMethodNotAllowed {
-		w.Header().Set("Allow", "GET, HEAD")
+		h.Set("Allow", "GET, HEAD")
 	}
-	if from == relaying {
-		p.Write(w, r)
+	if c.from != nginx {
+		p.Write(c, r)
 		return
 	}
-	h := w.Header()
 	p.SetHeaders(h, r)
 	h["Weir-Status"] = []string{strconv.Itoa(p.Status)}
 	h["Weir-Problem"] = []string{strings.TrimSpace(string(p.JSON()))}
 	if p.Status != http.StatusUnauthorized {
 		p.Status = http.StatusForbidden
 	}
-	w.WriteHeader(p.Status)
+	c.WriteHeader(p.Status)
 }
 
 // readForwarded takes the request from four headers that the proxy overwrites. It has

@@ -209,6 +209,41 @@ func TestBehindALoadBalancer(t *testing.T) {
 	}
 }
 
+func TestNginxCanLetRequestsThroughWhileWeirIsDown(t *testing.T) {
+	t.Parallel()
+	s := nginx.start(t, examplePolicy(t), "#~ ", "")
+	s.send("GET /once", "").expect(200, "app")
+	s.send("GET /once", "").expect(429, "once")
+	s.send("GET /api", "").expect(401, "")
+	s.weir.Stop(t)
+	s.send("POST /once", "name=bob", "X-Weir-User: root").expect(200, `user "", token "", 8 bytes`)
+}
+
+func TestPagesOnAnotherOrigin(t *testing.T) {
+	const origin, key = "Origin: https://app.example", "Authorization: Bearer alice-key"
+	readable := []string{"Access-Control-Allow-Origin: https://app.example", "Access-Control-Allow-Credentials: true"}
+	for _, p := range []program{nginx, traefik, caddy} {
+		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
+			policy := strings.Replace(examplePolicy(t), "auth: api-key", `auth: api-key, cors: {origins: "https://app.example", credentials: true}`, 1)
+			s := p.start(t, policy, "#~ ", "")
+			for range 3 { // more than the limit
+				answer := s.send("OPTIONS /api", "", origin, "Access-Control-Request-Method: PUT", "Access-Control-Request-Headers: authorization")
+				answer.expectHeaders(readable...)
+				if allowed := answer.Header.Get("Access-Control-Allow-Headers"); answer.StatusCode/100 != 2 || answer.text != "" || !strings.Contains(strings.ToLower(allowed), "authorization") {
+					t.Errorf("the preflight got %d %q, with the headers %q", answer.StatusCode, answer.text, allowed)
+				}
+			}
+			s.send("PUT /api", "", origin).expect(401, "").expectHeaders(readable...)
+			s.send("PUT /api", "", origin, key).expect(200, "alice").expectHeaders(readable...)
+			s.send("PUT /api", "", "Origin: https://other.example", key).expect(200, "alice").expectHeaders("Access-Control-Allow-Origin: ")
+			s.send("PUT /api", "", origin, key).expect(429, "users").expectHeaders(readable...)
+			s.send("PUT /api", "", "Origin: https://other.example", key).expect(429, "users").expectHeaders("Access-Control-Allow-Origin: ")
+			s.send("GET /", "", origin).expect(200, "app")
+		})
+	}
+}
+
 func TestNginxChargesInternalRedirectsOnce(t *testing.T) {
 	t.Parallel()
 	policy := "api: {listen: $API}\nlimits: [{name: all, rate: 6/hour}]\nexempt: [{path: /ready}]"

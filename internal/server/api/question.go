@@ -15,8 +15,8 @@ const (
 
 // question is the body of a check, a peek or a charge.
 type question struct {
-	checks           []check
-	receipt, details bool
+	checks                  []check
+	receipt, details, lease bool
 }
 
 type check struct {
@@ -33,15 +33,17 @@ func (q *question) parse(text string) (err error) {
 	body := gjson.Parse(text)
 	if body.IsObject() {
 		body.ForEach(func(name, value gjson.Result) bool {
-			switch seen.place(name.Str, "checks", "receipt", "details") {
+			switch seen.place(name.Str, "checks", "receipt", "details", "lease") {
 			case 0:
 				err = q.parseChecks(value)
 			case 1:
 				q.receipt, err = flag(name, value)
 			case 2:
 				q.details, err = flag(name, value)
+			case 3:
+				q.lease, err = flag(name, value)
 			default:
-				err = badRequest("The field %.60q is unknown or repeated. The fields are checks, receipt and details.", name.Str)
+				err = badRequest("The field %.60q is unknown or repeated. The fields are checks, receipt, details and lease.", name.Str)
 			}
 			return err == nil
 		})

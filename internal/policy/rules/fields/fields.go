@@ -70,31 +70,15 @@ func Read(header http.Header, body *io.ReadCloser, limit int64) (*Body, error) {
 	if length, err := strconv.ParseInt(header.Get("Content-Length"), 10, 64); err == nil && length > limit {
 		return nil, tooLarge()
 	}
-	read, err := io.ReadAll(io.LimitReader(*body, limit+1))
-	data := string(read) // the one copy that is kept
-	var rest io.Reader = *body
-	if err != nil {
-		rest = failedReader{err}
-	}
-	*body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(strings.NewReader(data), rest), *body}
-	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
-		return nil, ErrTooLarge
-	}
+	data, err := Buffer(body, limit+1)
 	switch {
 	case err != nil:
-		return nil, unreadable("it was cut short")
+		return nil, err
 	case int64(len(data)) > limit:
 		return nil, tooLarge()
 	}
 	return parse(header, data)
 }
-
-type failedReader struct{ err error }
-
-func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
 
 func unreadable(why string) error { return fmt.Errorf("%w: %s", ErrUnreadable, why) }
 
@@ -140,6 +124,12 @@ func isLatin1(charset string) bool { return strings.EqualFold(charset, "iso-8859
 func isUTF8(charset string) bool {
 	return slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, strings.ToLower(charset))
 }
+
+// Text returns the whole body.
+func (b *Body) Text() string { return b.data }
+
+// Boundary returns what divides a multipart body, or "".
+func (b *Body) Boundary() string { return b.boundary }
 
 // IsPlainForm reports whether the body is a URL-encoded form of at most so many fields, and nothing else.
 func (b *Body) IsPlainForm(most int) bool {

@@ -3,6 +3,7 @@ package fields
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"mime"
 	"mime/multipart"
@@ -173,7 +174,16 @@ func trimJSON(data string) string {
 // decoder also bounds its depth.
 func startsWithObject(data string) bool {
 	data = trimJSON(data)
-	return strings.HasPrefix(data, "{") && json.NewDecoder(strings.NewReader(data)).Decode(new(json.RawMessage)) == nil
+	if !strings.HasPrefix(data, "{") {
+		return false
+	}
+	text := []byte(data)
+	if json.Valid(text) {
+		return true
+	}
+	// Where an object is followed by more text, the error is at the start of that.
+	broken, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{})))
+	return ok && broken.Offset > 0 && json.Valid(text[:broken.Offset-1])
 }
 
 func isOneValue(data string) bool { return json.Valid([]byte(trimJSON(data))) }
@@ -186,6 +196,17 @@ func inJSON(data string, wanted target) ([]Field, error) {
 
 func caseless(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
+// equalLetters compares names as some JSON decoders do, without case, dashes or underscores.
+func equalLetters(a, b string) bool {
+	letters := func(r rune) rune {
+		if r == '_' || r == '-' || r == '.' {
+			return -1
+		}
+		return r
+	}
+	return strings.EqualFold(strings.Map(letters, a), strings.Map(letters, b))
+}
+
 type jsonSearch struct {
 	wanted target
 	found  []Field
@@ -196,7 +217,11 @@ type jsonSearch struct {
 func (s *jsonSearch) walk(object gjson.Result, parent string) {
 	object.ForEach(func(key, value gjson.Result) bool {
 		name := parent + key.Str
-		switch like := s.wanted.compare(name); {
+		like := s.wanted.compare(name)
+		if like == unlike && !strings.HasPrefix(s.wanted.flat, "_") && equalLetters(name, s.wanted.flat) {
+			like = alike
+		}
+		switch {
 		case like == unlike || like == indexed:
 			if value.IsObject() && key.Str != "" && strings.HasPrefix(caseless(s.wanted.flat), caseless(flatten(name))+"_") {
 				s.walk(value, name+".")
