@@ -133,9 +133,9 @@ func (r *race) awaitRoute(url, bearer string) error {
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: x509.NewCertPool()}}
 	defer transport.CloseIdleConnections()
 	if r.certificate != "" {
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(must(os.ReadFile(r.certificate)))
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(rig.Must(os.ReadFile(r.certificate)))
 	}
-	request := must(http.NewRequest(http.MethodGet, url, nil))
+	request := rig.Must(http.NewRequest(http.MethodGet, url, nil))
 	request.Header.Set("Authorization", "Bearer "+bearer)
 	var err error
 	for began := time.Now(); time.Since(began) < 20*time.Second; time.Sleep(2 * time.Millisecond) {

@@ -20,15 +20,6 @@ import (
 	"github.com/weir/weir/bench/internal/rig"
 )
 
-// certify returns a file with a certificate for loopback and its key.
-func certify(s *rig.Suite) string {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(24 * time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
-	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
-	return s.File("site.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))+
-		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
-}
-
 // callers is how many credentials take turns.
 const callers = 200
 
@@ -45,12 +36,12 @@ func withAPIKeys() contestant {
 
 // withTokens is a Weir whose route asks for a JWT, signed as most issuers sign theirs.
 func withTokens(s *rig.Suite) contestant {
-	key := must(rsa.GenerateKey(rand.Reader, 2048))
+	key := rig.Must(rsa.GenerateKey(rand.Reader, 2048))
 	jwks := s.File("jwks.json", fmt.Sprintf(`{"keys":[{"kty":"RSA","e":"AQAB","n":%q}]}`, base64.RawURLEncoding.EncodeToString(key.N.Bytes())))
 	var tokens []string
 	for i := range callers {
 		claims := jwt.MapClaims{"iss": "issuer", "aud": "app", "sub": fmt.Sprint("user", i), "exp": time.Now().Add(24 * time.Hour).Unix()}
-		tokens = append(tokens, must(jwt.NewWithClaims(jwt.SigningMethodRS256, claims).SignedString(key)))
+		tokens = append(tokens, rig.Must(jwt.NewWithClaims(jwt.SigningMethodRS256, claims).SignedString(key)))
 	}
 	return authenticating("Weir, RS256 JWTs", "jwt", fmt.Sprintf("auth: {jwt: {jwks: %q, issuer: issuer, audience: app}}", jwks), tokens)
 }
@@ -70,9 +61,3 @@ request = function()
 end`, strings.Join(credentials, `", "`))}
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}

@@ -90,7 +90,7 @@ func races(s *rig.Suite) []race {
 	bare := contestant{name: "Weir, no rate limit headers", command: weir(1, "none", "headers: {ratelimit: false, x_ratelimit: false}")}
 	fast := contestant{name: "Traefik, fastProxy", command: traefik(1, "--experimental.fastproxy=true")}
 	upload := fmt.Sprintf(`wrk.method, wrk.body = "POST", string.rep("x", %d)`, largeSize)
-	certificate := certify(s)
+	certificate := s.Certificate()
 	return []race{
 		{name: "passed", contestants: append(peers, bare, fast), yardsticks: 2},
 		{name: "refused", refusing: true, contestants: append(peers, bare), yardsticks: 2},

@@ -2,6 +2,7 @@
 
 // Command soak runs two gateways on one Redis through reloads, restarts, freezes, slow
 // clients and a flood of keys. It fails if a limit is exceeded or a resource grows.
+// Before that it overloads one gateway, from one address and from a thousand.
 package main
 
 import (
@@ -51,7 +52,14 @@ func (g *gateway) start(s *rig.Suite) (err error) {
 
 type span struct{ from, to time.Time }
 
-func main() { rig.Main(10*time.Minute, soak) }
+func main() {
+	rig.Main(10*time.Minute, func(s *rig.Suite) error {
+		if err := overload(s); err != nil || !s.Wants("soak") {
+			return err
+		}
+		return soak(s)
+	})
+}
 
 func soak(s *rig.Suite) error {
 	if s.Time < 4*cycle {

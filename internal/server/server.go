@@ -135,7 +135,7 @@ func (s *Server) stop() error {
 
 func (s *Server) release() error {
 	if p := s.policy.Load(); p != nil && p.gateway != nil {
-		p.gateway.CloseIdle()
+		p.gateway.Close()
 	}
 	if s.storage == nil {
 		return nil

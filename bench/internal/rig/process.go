@@ -68,6 +68,9 @@ func (s *Suite) Start(cores Cores, addr string, args ...string) (*Process, error
 	}
 }
 
+// PID returns the server's process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Signal sends the server a signal.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/testutil/binarytest"
+	"github.com/weir/weir/internal/testutil/floodtest"
 )
 
 // filler is an endless body that costs nothing to make.
@@ -16,13 +15,10 @@ type filler struct{}
 
 func (filler) Read(p []byte) (int, error) { return len(p), nil }
 
-func peakMemory(t *testing.T, s *binarytest.Server) (mebibytes int) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Cmd.Process.Pid))
+func peakMemory(t *testing.T, s *binarytest.Server) int {
+	mebibytes, err := floodtest.PeakMemory(s.Cmd.Process.Pid)
 	must(t, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(peak, &mebibytes)
-	must(t, err)
-	return mebibytes >> 10
+	return mebibytes
 }
 
 func TestLargeBodiesPassInFlatMemory(t *testing.T) {
