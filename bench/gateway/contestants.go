@@ -1,12 +1,9 @@
 package main
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -14,29 +11,20 @@ import (
 	"github.com/weir/weir/bench/internal/rig"
 )
 
-// Every gateway limits by client address, with its default algorithm. To pass
-// everything, it allows ten million a second; to refuse everything, one a minute.
-func (r *race) allowance() (count int, unit string) {
-	if r.refusing {
-		return 1, "m"
-	}
-	return 10_000_000, "s"
-}
-
 // command writes a gateway's settings, and returns how to run it at addr.
 type command func(r *race, addr string) []string
 
 // weir has a route and a limit for each of some services, and otherwise its defaults.
 func weir(services int, auth, more string) command {
 	return func(r *race, addr string) []string {
-		count, unit := r.allowance()
+		count := r.allowance()
 		var routes, limits strings.Builder
 		for i := 1; i <= services; i++ {
-			fmt.Fprintf(&routes, "  - {path: /service%d, upstream: \"http://%s\", auth: %s}\n", i, r.upstream, auth)
-			fmt.Fprintf(&limits, "  - {name: service%d, match: {path: /service%[1]d}, key: ip, rate: %d/%s}\n", i, count, unit)
+			fmt.Fprintf(&routes, "  - {path: /service%d, upstream: \"%s\", auth: %s}\n", i, r.upstream, auth)
+			fmt.Fprintf(&limits, "  - {name: service%d, match: {path: /service%[1]d}, key: ip, rate: %d/min}\n", i, count)
 		}
-		policy := fmt.Sprintf("listen: %s\n%s\nroutes:\n%slimits:\n%s", addr, more, &routes, &limits)
-		if r.certificate != "" {
+		policy := fmt.Sprintf("listen: %s\ntrusted_proxies: [127.0.0.1]\n%s\nroutes:\n%slimits:\n%s", addr, more, &routes, &limits)
+		if r.secure {
 			policy += fmt.Sprintf("tls: {cert: %q, key: %[1]q}\n", r.certificate)
 		}
 		if r.redis != "" {
@@ -48,9 +36,9 @@ func weir(services int, auth, more string) command {
 
 func traefik(services int, flags ...string) command {
 	return func(r *race, addr string) []string {
-		count, unit := r.allowance()
+		count := r.allowance()
 		var secure, certificate, store string
-		if r.certificate != "" {
+		if r.secure {
 			secure, certificate = ", tls: {}", fmt.Sprintf("tls: {stores: {default: {defaultCertificate: {certFile: %q, keyFile: %[1]q}}}}\n", r.certificate)
 		}
 		if r.redis != "" {
@@ -59,12 +47,13 @@ func traefik(services int, flags ...string) command {
 		var routers, limits strings.Builder
 		for i := 1; i <= services; i++ {
 			fmt.Fprintf(&routers, "    app%d: {rule: \"PathPrefix(`/service%[1]d/`)\", service: app, middlewares: [limit%[1]d]%s}\n", i, secure)
-			fmt.Fprintf(&limits, "    limit%d: {rateLimit: {average: %d, burst: %[2]d, period: 1%s%s}}\n", i, count, unit, store)
+			fmt.Fprintf(&limits, "    limit%d: {rateLimit: {average: %d, burst: %[2]d, period: 1m, sourceCriterion: {ipStrategy: {depth: 1}}%s}}\n", i, count, store)
 		}
-		file := r.publish(addr, fmt.Sprintf("%shttp:\n  routers:\n%s  middlewares:\n%s  services:\n    app: {loadBalancer: {servers: [{url: \"http://%s\"}]}}\n",
+		file := r.publish(addr, fmt.Sprintf("%shttp:\n  routers:\n%s  middlewares:\n%s  services:\n    app: {loadBalancer: {servers: [{url: \"%s\"}], serversTransport: pooled}}\n"+
+			"  serversTransports: {pooled: {maxIdleConnsPerHost: 1024}}\n",
 			certificate, &routers, &limits, r.upstream))
 		return append([]string{
-			"traefik", "--entrypoints.web.address=" + addr, "--providers.file.filename=" + file,
+			"traefik", "--entrypoints.web.address=" + addr, "--entrypoints.web.forwardedheaders.trustedips=127.0.0.1", "--providers.file.filename=" + file,
 			fmt.Sprint("--providers.file.watch=", r.reloading), // it would hear of every write in the folder
 			"--global.checknewversion=false", "--global.sendanonymoususage=false",
 		}, flags...)
@@ -72,48 +61,42 @@ func traefik(services int, flags ...string) command {
 }
 
 func nginx(r *race, addr string) []string {
-	count, unit := r.allowance()
-	listen := addr
-	if r.certificate != "" {
+	count := r.allowance()
+	listen := addr + " reuseport" // or one worker would take most connections
+	if r.secure {
 		listen += fmt.Sprintf(" ssl http2; ssl_protocols TLSv1.3; ssl_certificate %s; ssl_certificate_key %[1]s", r.certificate)
 	}
-	return nginxWith(r.Suite, addr, fmt.Sprintf(`
-  limit_req_zone $binary_remote_addr zone=all:1m rate=%dr/%s;
-  upstream app { server %s; keepalive 128; keepalive_requests 100000000; }
+	scheme, upstream, _ := strings.Cut(r.upstream, "://")
+	return nginxWith(r.Suite, addr, "worker_processes auto;", fmt.Sprintf(`
+  set_real_ip_from 127.0.0.1;
+  real_ip_header X-Forwarded-For;
+  limit_req_zone $binary_remote_addr zone=all:16m rate=%dr/m;
+  upstream app { server %s; keepalive 1024; keepalive_requests 100000000; }
   server {
     listen %s;
     location /service1 {
       limit_req zone=all burst=%[1]d nodelay;
       limit_req_status 429;
-      proxy_pass http://app;
+      proxy_pass %[4]s://app;
       proxy_http_version 1.1;
       proxy_request_buffering off;
       proxy_max_temp_file_size 0;
       proxy_set_header Connection "";
       proxy_set_header X-Forwarded-For $remote_addr;
     }
-  }`, count, unit, r.upstream, listen))
+  }`, count, upstream, listen, scheme))
 }
 
-// nginxUpstream answers with a line, or with a large file. It reads an upload before it answers.
-func nginxUpstream(s *rig.Suite, addr string) []string {
-	return nginxWith(s, addr, fmt.Sprintf(`server {
-    listen %s;
-    location / { return 200 "Hello from the upstream.\n"; }
-    location = %s { sendfile on; alias %s; }
-    location = %s { client_body_buffer_size 2m; proxy_pass_request_body off; proxy_set_header Content-Length ""; proxy_pass http://%[1]s/; }
-  }`, addr, downloadPath, s.File("large", strings.Repeat("x", largeSize)), uploadPath))
-}
-
-func nginxWith(s *rig.Suite, addr, servers string) []string {
+func nginxWith(s *rig.Suite, addr, processes, servers string) []string {
 	file := s.File(fileName(addr)+".conf", fmt.Sprintf(`
 daemon off;
-master_process off;
+%s
 pid %s.pid;
 error_log stderr crit;
 events { worker_connections 4096; }
 http {
   access_log off;
+  large_client_header_buffers 4 32k;
   client_max_body_size 0;
   keepalive_requests 100000000;
   client_body_temp_path body;
@@ -122,21 +105,21 @@ http {
   uwsgi_temp_path uwsgi;
   scgi_temp_path scgi;
 %s
-}`, fileName(addr), servers))
+}`, processes, fileName(addr), servers))
 	return []string{"nginx", "-e", "stderr", "-p", s.Dir, "-c", file}
 }
 
 func fileName(addr string) string { return strings.ReplaceAll(addr, ":", "-") }
 
 // awaitRoute waits for one request to pass: Traefik listens before it has read its routes.
-func (r *race) awaitRoute(url, bearer string) error {
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: x509.NewCertPool()}}
+func (r *race) awaitRoute(url string, bearers ...string) error {
+	transport := &http.Transport{TLSClientConfig: rig.Trusting(r.certificate)}
 	defer transport.CloseIdleConnections()
-	if r.certificate != "" {
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(rig.Must(os.ReadFile(r.certificate)))
-	}
 	request := rig.Must(http.NewRequest(http.MethodGet, url, nil))
-	request.Header.Set("Authorization", "Bearer "+bearer)
+	request.Header.Set("X-Forwarded-For", "192.0.2.1")
+	if len(bearers) > 0 {
+		request.Header.Set("Authorization", "Bearer "+bearers[0])
+	}
 	var err error
 	for began := time.Now(); time.Since(began) < 20*time.Second; time.Sleep(2 * time.Millisecond) {
 		var answer *http.Response

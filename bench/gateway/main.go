@@ -1,22 +1,21 @@
-// Command gateway measures weir serve beside Traefik and nginx. Each gateway has one
-// core to itself; wrk and the upstream share another. It needs Linux, and wrk, h2load,
-// nginx, traefik and redis-server on PATH.
+// Command gateway measures weir serve beside Traefik and nginx. Nothing is pinned: the
+// gateway, the load and the upstream share the machine's processors. It needs Linux, and
+// wrk, h2load, nginx, traefik and redis-server on PATH.
 package main
 
 import (
 	"cmp"
 	"fmt"
 	"net"
+	"os"
 	"time"
 
 	"github.com/weir/weir/bench/internal/rig"
 )
 
 const (
-	gatewayCore rig.Cores = "0"
-	loadCore    rig.Cores = "1"
-	connections           = 64
-	streams               = 8 // on each HTTP/2 connection, of which there are as many times fewer
+	connections = 64
+	streams     = 8 // on each HTTP/2 connection, of which there are as many times fewer
 
 	smallPath    = "/service1/items/42"
 	downloadPath = "/service1/download"
@@ -26,37 +25,27 @@ const (
 
 // contestant is a gateway, with the credentials that its load needs.
 type contestant struct {
-	name        string
-	command     command
-	bearer, lua string
+	name    string
+	command command
+	bearers []string
 }
 
 // race is one table. Every contestant's rate is divided by that of each yardstick.
 type race struct {
 	*rig.Suite
-	weir, upstream string
+	weir     string
+	upstream string // a URL
 
 	name                       string
 	refusing, reloading, http2 bool
-	path, lua                  string
-	certificate                string // a file; empty for plain text
-	redis                      string // an address; empty for counts in memory
+	traffic                    traffic
+	startUpstream              func(*race) (url string, err error) // nil for a quick one in plain text
+	certificate                string                              // a file, which the gateways trust
+	secure                     bool                                // clients use TLS
+	redis                      string                              // an address; empty for counts in memory
 	contestants                []contestant
 	yardsticks                 int // the first so many contestants
 }
-
-// post sends a small JSON body with a browser's worth of headers.
-const post = `
-wrk.method = "POST"
-wrk.body = '{"text":"' .. string.rep("x", 1000) .. '"}'
-wrk.headers["Content-Type"] = "application/json"
-wrk.headers["User-Agent"] = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
-wrk.headers["Accept"] = "application/json"
-wrk.headers["Accept-Language"] = "en-GB,en;q=0.5"
-wrk.headers["Accept-Encoding"] = "gzip, deflate, br"
-wrk.headers["Cookie"] = "session=" .. string.rep("s", 200)
-wrk.headers["Connection"] = "keep-alive"
-`
 
 func main() { rig.Main(2*time.Second, run) }
 
@@ -65,12 +54,16 @@ func run(s *rig.Suite) error {
 	if err != nil {
 		return err
 	}
-	upstream := rig.FreeAddr()
-	if _, err := s.Start(loadCore, upstream, nginxUpstream(s, upstream)...); err != nil {
+	certificate := s.Certificate()
+	if err := os.Setenv("SSL_CERT_FILE", certificate); err != nil {
+		return err
+	}
+	common := race{Suite: s, weir: binary, certificate: certificate}
+	if common.upstream, err = common.nginxUpstream("http"); err != nil {
 		return err
 	}
 	for _, r := range races(s) {
-		r.Suite, r.weir, r.upstream = s, binary, upstream
+		r.Suite, r.weir, r.upstream, r.certificate = s, binary, common.upstream, certificate
 		if !s.Wants(r.name) {
 			continue
 		}
@@ -78,28 +71,31 @@ func run(s *rig.Suite) error {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
 	}
-	if !s.Wants("start") {
+	if common.name, common.reloading = "start", true; !s.Wants(common.name) {
 		return nil
 	}
-	return race{Suite: s, weir: binary, upstream: upstream, name: "start", reloading: true}.starting()
+	return common.starting()
 }
 
 func races(s *rig.Suite) []race {
 	theirs, ours := contestant{name: "Traefik", command: traefik(1)}, contestant{name: "Weir", command: weir(1, "none", "")}
 	peers := []contestant{theirs, {name: "nginx", command: nginx}, ours}
-	bare := contestant{name: "Weir, no rate limit headers", command: weir(1, "none", "headers: {ratelimit: false, x_ratelimit: false}")}
+	standard := contestant{name: "Weir, fast path off", command: weir(1, "none", "server: {fast_path: false}")}
 	fast := contestant{name: "Traefik, fastProxy", command: traefik(1, "--experimental.fastproxy=true")}
-	upload := fmt.Sprintf(`wrk.method, wrk.body = "POST", string.rep("x", %d)`, largeSize)
-	certificate := s.Certificate()
+	secureUpstream := func(r *race) (string, error) { return r.nginxUpstream("https") }
 	return []race{
-		{name: "passed", contestants: append(peers, bare, fast), yardsticks: 2},
-		{name: "refused", refusing: true, contestants: append(peers, bare), yardsticks: 2},
-		{name: "posted", lua: post, contestants: peers, yardsticks: 2},
-		{name: "tls", certificate: certificate, contestants: peers, yardsticks: 2},
-		{name: "tls refused", certificate: certificate, refusing: true, contestants: peers, yardsticks: 2},
-		{name: "http2", certificate: certificate, http2: true, contestants: peers, yardsticks: 2},
-		{name: "download", path: downloadPath, contestants: peers, yardsticks: 2},
-		{name: "upload", path: uploadPath, lua: upload, contestants: peers, yardsticks: 2},
+		{name: "passed", contestants: peers, yardsticks: 2},
+		{name: "refused", refusing: true, contestants: peers, yardsticks: 2},
+		{name: "switches", contestants: []contestant{theirs, fast, ours, standard}, yardsticks: 2},
+		{name: "posted", traffic: traffic{bodySize: 1000}, contestants: peers, yardsticks: 2},
+		{name: "split and large", traffic: traffic{irregular: true}, contestants: peers, yardsticks: 2},
+		{name: "delayed upstream", traffic: traffic{connections: 1000}, startUpstream: delayedUpstream, contestants: peers, yardsticks: 2},
+		{name: "https upstream", startUpstream: secureUpstream, contestants: peers, yardsticks: 2},
+		{name: "tls", secure: true, contestants: peers, yardsticks: 2},
+		{name: "tls refused", secure: true, refusing: true, contestants: peers, yardsticks: 2},
+		{name: "http2", secure: true, http2: true, contestants: peers, yardsticks: 2},
+		{name: "download", traffic: traffic{path: downloadPath}, contestants: peers, yardsticks: 2},
+		{name: "upload", traffic: traffic{path: uploadPath, bodySize: largeSize}, contestants: peers, yardsticks: 2},
 		{name: "redis", redis: rig.FreeAddr(), contestants: []contestant{theirs, ours}, yardsticks: 1},
 		{name: "redis refused", redis: rig.FreeAddr(), refusing: true, contestants: []contestant{theirs, ours}, yardsticks: 1},
 		{name: "credentials", contestants: []contestant{ours, withAPIKeys(), withTokens(s)}, yardsticks: 1},
@@ -109,14 +105,19 @@ func races(s *rig.Suite) []race {
 	}
 }
 
-func (r *race) run() error {
+func (r *race) run() (err error) {
+	if r.startUpstream != nil {
+		if r.upstream, err = r.startUpstream(r); err != nil {
+			return err
+		}
+	}
 	scheme := "http://"
-	if r.certificate != "" {
+	if r.secure {
 		scheme = "https://"
 	}
 	if r.redis != "" {
 		_, port, _ := net.SplitHostPort(r.redis)
-		redis, err := r.Start(loadCore, r.redis, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", r.Dir)
+		redis, err := r.Start(rig.AnyCore, r.redis, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", r.Dir)
 		if err != nil {
 			return err
 		}
@@ -125,13 +126,13 @@ func (r *race) run() error {
 	var urls []string
 	for i, c := range r.contestants {
 		addr := rig.FreeAddr()
-		process, err := r.Start(gatewayCore, addr, c.command(r, addr)...)
+		process, err := r.Start(rig.AnyCore, addr, c.command(r, addr)...)
 		if err != nil {
 			return err
 		}
 		defer process.Stop()
-		urls = append(urls, scheme+addr+cmp.Or(r.path, smallPath))
-		if err := r.awaitRoute(urls[i], c.bearer); err != nil {
+		urls = append(urls, scheme+addr+cmp.Or(r.traffic.path, smallPath))
+		if err := r.awaitRoute(urls[i], c.bearers...); err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
@@ -143,12 +144,16 @@ func (r *race) run() error {
 }
 
 func (r *race) measure(c contestant, url string) (served rig.Served, err error) {
-	if r.http2 {
-		served, err = r.H2load(loadCore, url, connections/streams, streams)
-	} else {
-		served, err = r.Wrk(loadCore, rig.Load{URL: url, Connections: connections, Lua: r.lua + c.lua})
+	switch {
+	case r.http2:
+		served, err = r.H2load(rig.AnyCore, url, connections/streams, streams, append(browserHeaders(), "X-Forwarded-For: "+callerAddr(0))...)
+	case r.traffic.irregular:
+		served, err = r.sendIrregularly(url)
+	default:
+		served, err = r.Wrk(rig.AnyCore, rig.Load{URL: url, Connections: cmp.Or(r.traffic.connections, connections), Lua: r.script(c.bearers)})
 	}
-	if err == nil && (r.refusing && served.Refused < served.Requests-1 || !r.refusing && served.Refused > 0) {
+	// A refused caller gets its allowance at first, and a little more as time passes.
+	if passed := served.Requests - served.Refused; err == nil && (r.refusing && passed > 2*refusedAllowance*refusedCallers || !r.refusing && served.Refused > 0) {
 		err = fmt.Errorf("%s refused %d of %d requests", c.name, served.Refused, served.Requests)
 	}
 	return served, err

@@ -28,18 +28,18 @@ func (r race) starting() error {
 	results, err := rig.Alternate(r.Suite, len(all), func(i int) (t times, err error) {
 		g, addr := all[i], rig.FreeAddr()
 		args, began := g.command(g.services)(&r, addr), time.Now()
-		process, err := r.Start(gatewayCore, addr, args...)
+		process, err := r.Start(rig.AnyCore, addr, args...)
 		if err != nil {
 			return t, err
 		}
 		defer process.Stop()
-		if err := r.awaitRoute(fmt.Sprintf("http://%s/service%d/", addr, g.services), ""); err != nil {
+		if err := r.awaitRoute(fmt.Sprintf("http://%s/service%d/", addr, g.services)); err != nil {
 			return t, err
 		}
 		t.start = time.Since(began)
 		g.command(g.services+1)(&r, addr) // writes the file again
 		began = time.Now()
-		err = r.awaitRoute(fmt.Sprintf("http://%s/service%d/", addr, g.services+1), "")
+		err = r.awaitRoute(fmt.Sprintf("http://%s/service%d/", addr, g.services+1))
 		t.reload = time.Since(began)
 		return t, err
 	}, func(t times) float64 { return (t.start + t.reload).Seconds() })
