@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/policy/admission"
+	"github.com/weir/weir/internal/policy/rewrite"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/proxy"
 )
@@ -25,7 +26,7 @@ type exchange struct {
 	routing  rules.Routing // zero if no route matches
 	isLogin  bool          // its answer must not say how many tries are left
 	quota    httpreply.Quota
-	rewriter rewriter
+	rewriter rewrite.Answers
 
 	// problem is the gateway's own answer, kept only for a gRPC client, which needs it in another form.
 	problem *httpreply.Problem
@@ -91,35 +92,9 @@ func (x *exchange) Write(p []byte) (int, error) {
 	if x.problem != nil || x.clientLeft {
 		return len(p), nil
 	}
-	if x.request.ProtoMajor > 1 {
-		defer x.boundStall()()
-	}
 	n, err := x.ResponseWriter.Write(p)
 	x.written += int64(n)
 	return n, err
-}
-
-func (x *exchange) FlushError() error {
-	if x.request.ProtoMajor > 1 {
-		defer x.boundStall()()
-	}
-	return http.NewResponseController(x.ResponseWriter).Flush()
-}
-
-// boundStall limits the wait for an HTTP/2 client that stops reading one stream while
-// its connection stays healthy. For HTTP/1, the connection does that.
-func (x *exchange) boundStall() (lift func()) {
-	// The server's own deadline would cost two messages to its goroutine for each write.
-	reset := make(chan struct{})
-	timer := time.AfterFunc(x.gateway.settings.Server.ReadTimeout, func() {
-		defer close(reset)
-		_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Unix(1, 0)) // the write reports a broken stream
-	})
-	return func() {
-		if !timer.Stop() {
-			<-reset // the writer must not be used after the handler has returned
-		}
-	}
 }
 
 func (x *exchange) finish() {

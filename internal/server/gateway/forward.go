@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/logins/gate"
 	"github.com/weir/weir/internal/policy/admission"
+	"github.com/weir/weir/internal/policy/rewrite"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/proxy"
 )
@@ -45,6 +46,14 @@ func (f *forwarder) Probe(w http.ResponseWriter, r *http.Request) *gate.Failure 
 	return f.send(w, r, routing.Path)
 }
 
+// BodyProblem returns the answer for a request whose body could not be read, if that is so.
+func (f *forwarder) BodyProblem() (httpreply.Problem, bool) {
+	if !f.body.failed() {
+		return httpreply.Problem{}, false
+	}
+	return problemOfBody(f.body.err), true
+}
+
 // send asks the route's upstream for path, which is r's less any stripped prefix.
 func (f *forwarder) send(w http.ResponseWriter, r *http.Request, path string) *gate.Failure {
 	to := &f.gateway.destinations[f.routing.Index]
@@ -65,7 +74,7 @@ func (f *forwarder) send(w http.ResponseWriter, r *http.Request, path string) *g
 	case http.StatusGatewayTimeout:
 		problem.Detail = fmt.Sprintf("The server behind this gateway did not answer within %s.", f.routing.Route.Timeout)
 	default:
-		problem = f.gateway.bodyProblem(failure.Err)
+		problem = problemOfBody(failure.Err)
 	}
 	return &gate.Failure{Problem: problem, Reached: failure.Reached}
 }
@@ -80,15 +89,12 @@ func (f *forwarder) target(r *http.Request, path string, edits *headerEdits) pro
 	if ticket.Tier != "" {
 		header[g.settings.Auth.TierHeader] = []string{ticket.Tier}
 	}
-	f.rewriter = rewriter{route: route, host: r.Host, forwardedHost: header[forwardedHost][0]}
+	f.rewriter = rewrite.Answers{Route: route, Host: r.Host, ForwardedHost: header[forwardedHost][0]}
 	if route.StripPrefix {
-		f.rewriter.prefix = strippedPrefix(route, ticket.Path, f.routing.Path)
-		f.rewriter.fullPrefix = statePrefix(header, f.rewriter.prefix)
+		f.rewriter.Prefix = rewrite.Prefix(route, ticket.Path, f.routing.Path)
+		f.rewriter.FullPrefix = statePrefix(header, f.rewriter.Prefix)
 	}
-	target := proxy.Target{Path: route.BasePath + path, Header: header}
-	if route.RewriteRedirects {
-		target.Rewriter = &f.rewriter
-	}
+	target := proxy.Target{Path: route.BasePath + path, Header: header, Rewriter: &f.rewriter}
 	if route.PreserveHost {
 		target.Host = r.Host
 	}

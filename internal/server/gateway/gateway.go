@@ -108,9 +108,9 @@ func (x *exchange) admit() (admitted bool) {
 	case errors.Is(err, context.Canceled):
 		x.WriteHeader(proxy.StatusClientLeft)
 	case errors.Is(err, errBodyTooLarge):
-		x.refuse(g.bodyProblem(&http.MaxBytesError{Limit: x.routing.Route.MaxBody}))
+		x.refuse(problemOfBody(&http.MaxBytesError{Limit: x.routing.Route.MaxBody}))
 	case !ticket.Decided && x.body.failed():
-		x.refuse(g.bodyProblem(x.body.err))
+		x.refuse(problemOfBody(x.body.err))
 	default:
 		g.cors.Refused(ticket)
 		x.refuse(admission.Refusal(ticket, err, x.Header()))
@@ -163,15 +163,4 @@ func pathAsSent(r *http.Request) string {
 	_, rest, _ := strings.Cut(target, "://") // the absolute form
 	_, path, _ := strings.Cut(rest, "/")
 	return "/" + path
-}
-
-// bodyProblem is the answer for an error in reading the client's body.
-func (g *Gateway) bodyProblem(err error) httpreply.Problem {
-	problem := httpreply.Problem{Status: proxy.BodyStatus(err), Detail: "The request's body is malformed or was cut short."}
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		problem.Detail = fmt.Sprintf("The request's body is larger than the %d bytes allowed.", tooLarge.Limit)
-	} else if problem.Status == http.StatusRequestTimeout {
-		problem.Detail = fmt.Sprintf("The request's body paused for more than %s.", g.settings.Server.ReadTimeout)
-	}
-	return problem
 }

@@ -1,4 +1,4 @@
-package gateway
+package rewrite
 
 import (
 	"net/http"
@@ -9,9 +9,9 @@ import (
 	"github.com/weir/weir/internal/policy/config"
 )
 
-func rewriterFor(prefix, basePath string) *rewriter {
-	route := &config.Route{Upstreams: []config.Upstream{{Scheme: "http", Host: "10.0.0.1:3000"}, {Scheme: "http", Host: "app.internal"}}, BasePath: basePath}
-	return &rewriter{route: route, prefix: prefix, fullPrefix: "/outer" + prefix, host: "shop.example", forwardedHost: "www.shop.example"}
+func rewriterFor(prefix, basePath string) *Answers {
+	route := &config.Route{Upstreams: []config.Upstream{{Scheme: "http", Host: "10.0.0.1:3000"}, {Scheme: "http", Host: "app.internal"}}, BasePath: basePath, RewriteRedirects: true}
+	return &Answers{Route: route, Prefix: prefix, FullPrefix: "/outer" + prefix, Host: "shop.example", ForwardedHost: "www.shop.example"}
 }
 
 func TestAnswersAreInTheClientsTerms(t *testing.T) {
@@ -65,7 +65,7 @@ func TestThePrefixIsNotTheClientsSpelling(t *testing.T) {
 		{"//other.example/../app/x", "/x", "/app"}, {`/\app/x`, "/x", "/app"}, {"/app;Domain=other.example/x", "/x", "/app"},
 		{"/%2fother.example%2f..%2f%61pp/x", "/x", "/app"}, {"/teams/a%20b/x", "/x", "/teams/a%20b"},
 	} {
-		if got := strippedPrefix(route, c[0], c[1]); got != c[2] {
+		if got := Prefix(route, c[0], c[1]); got != c[2] {
 			t.Errorf("the prefix of %s is %q, want %q", c[0], got, c[2])
 		}
 	}
@@ -77,9 +77,9 @@ func FuzzLocation(f *testing.F) {
 		f.Add(reference)
 	}
 	f.Fuzz(func(t *testing.T, reference string) {
-		for _, w := range []*rewriter{rewriterFor("", "/v2"), rewriterFor("/app", ""), rewriterFor("", "")} {
+		for _, w := range []*Answers{rewriterFor("", "/v2"), rewriterFor("/app", ""), rewriterFor("", "")} {
 			got := w.location(reference)
-			if u, err := url.Parse(got); got != reference && err == nil && u.Host != "" && !strings.HasSuffix(strings.ToLower(u.Host), w.host) {
+			if u, err := url.Parse(got); got != reference && err == nil && u.Host != "" && !strings.HasSuffix(strings.ToLower(u.Host), w.Host) {
 				t.Errorf("%q became %q", reference, got)
 			}
 		}

@@ -1,4 +1,6 @@
-package gateway
+// Package rewrite puts the addresses in an app's answers in the client's terms. Behind a
+// stripped prefix or another host name, an app's redirects and cookies would lead astray.
+package rewrite
 
 import (
 	"cmp"
@@ -12,9 +14,9 @@ import (
 	"github.com/weir/weir/internal/policy/config"
 )
 
-// strippedPrefix returns what strip_prefix took from sent to leave rest, in a plain form.
+// Prefix returns what strip_prefix took from sent to leave rest, in a plain form.
 // The client's own spelling, such as //evil.example/../app, must not come back in a redirect.
-func strippedPrefix(route *config.Route, sent, rest string) string {
+func Prefix(route *config.Route, sent, rest string) string {
 	prefix := sent // only if rest is the "/" that stands for nothing
 	if cut, ok := strings.CutSuffix(sent, rest); ok {
 		prefix = cut
@@ -31,17 +33,20 @@ func strippedPrefix(route *config.Route, sent, rest string) string {
 	return strings.TrimSuffix(plain.EscapedPath(), "/")
 }
 
-// rewriter puts the addresses in an answer in the client's terms.
-type rewriter struct {
-	route *config.Route
-	// prefix is what was stripped, and fullPrefix that with an outer proxy's before it.
-	prefix, fullPrefix string
-	// The names by which the client knows the site.
-	host, forwardedHost string
+// Answers rewrites the answers to one request.
+type Answers struct {
+	Route *config.Route
+	// Prefix is what was stripped, and FullPrefix that with an outer proxy's before it, if there is one.
+	Prefix, FullPrefix string
+	// Host and ForwardedHost are the names by which the client knows the site. The second may be empty.
+	Host, ForwardedHost string
 }
 
 // Rewrite changes the headers that send a browser somewhere or scope a cookie.
-func (w *rewriter) Rewrite(answer http.Header) {
+func (w *Answers) Rewrite(answer http.Header) {
+	if !w.Route.RewriteRedirects {
+		return
+	}
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		for i, value := range answer[name] {
 			answer[name][i] = w.location(value)
@@ -59,7 +64,7 @@ func (w *rewriter) Rewrite(answer http.Header) {
 
 // location leaves other sites' URLs and relative paths alone. It drops the upstream's own
 // origin, so that the browser keeps the scheme and host that it used.
-func (w *rewriter) location(reference string) string {
+func (w *Answers) location(reference string) string {
 	u, err := url.Parse(reference)
 	if err != nil || u.Host == "" && !strings.HasPrefix(reference, "/") {
 		return reference
@@ -69,7 +74,7 @@ func (w *rewriter) location(reference string) string {
 		_, rest, _ = strings.Cut(reference, "//")
 		rest = rest[strings.IndexAny(rest+"/", "/?#"):]
 		switch {
-		case strings.EqualFold(u.Host, w.host) || strings.EqualFold(u.Host, w.forwardedHost):
+		case strings.EqualFold(u.Host, w.Host) || strings.EqualFold(u.Host, w.ForwardedHost):
 			origin = reference[:len(reference)-len(rest)]
 		case !w.namesUpstream(u):
 			return reference
@@ -86,15 +91,15 @@ func (w *rewriter) location(reference string) string {
 	return origin + public + rest[end:]
 }
 
-func (w *rewriter) namesUpstream(u *url.URL) bool {
-	return slices.ContainsFunc(w.route.Upstreams, func(upstream config.Upstream) bool {
+func (w *Answers) namesUpstream(u *url.URL) bool {
+	return slices.ContainsFunc(w.Route.Upstreams, func(upstream config.Upstream) bool {
 		if upstream.Scheme == "unix" {
 			upstream.Host = "localhost"
 		}
 		own := &url.URL{Scheme: upstream.Scheme, Host: upstream.Host}
 		// An app may join its own Host to the scheme that X-Forwarded-Proto names.
-		return strings.EqualFold(hostAndPort(u), hostAndPort(own)) || !w.route.PreserveHost && strings.EqualFold(u.Host, own.Host)
-	}) || strings.EqualFold(u.Host, w.route.SetHeaders["Host"])
+		return strings.EqualFold(hostAndPort(u), hostAndPort(own)) || !w.Route.PreserveHost && strings.EqualFold(u.Host, own.Host)
+	}) || strings.EqualFold(u.Host, w.Route.SetHeaders["Host"])
 }
 
 func hostAndPort(u *url.URL) string {
@@ -106,15 +111,15 @@ func hostAndPort(u *url.URL) string {
 
 // path returns the client's path for one of the upstream's. An app that knows its prefix,
 // from X-Forwarded-Prefix or a setting of its own, has added it already.
-func (w *rewriter) path(own string) string {
-	if rest, ok := cutSegments(own, w.route.BasePath); ok && w.route.BasePath != "" {
-		return cmp.Or(w.prefix+rest, "/")
+func (w *Answers) path(own string) string {
+	if rest, ok := cutSegments(own, w.Route.BasePath); ok && w.Route.BasePath != "" {
+		return cmp.Or(w.Prefix+rest, "/")
 	}
-	_, prefixed := cutSegments(own, w.prefix)
-	if _, fullyPrefixed := cutSegments(own, w.fullPrefix); prefixed || fullyPrefixed || w.route.BasePath != "" {
+	_, prefixed := cutSegments(own, w.Prefix)
+	if _, fullyPrefixed := cutSegments(own, cmp.Or(w.FullPrefix, w.Prefix)); prefixed || fullyPrefixed || w.Route.BasePath != "" {
 		return own
 	}
-	return w.prefix + own
+	return w.Prefix + own
 }
 
 // cutSegments is strings.CutPrefix for whole segments of a path.
@@ -125,8 +130,8 @@ func cutSegments(path, prefix string) (rest string, ok bool) {
 
 // cookie changes only Path and Domain, and keeps every other byte. Path=/ covers
 // the prefix as it is, and a __Host- cookie must have it.
-func (w *rewriter) cookie(line string) string {
-	if w.prefix == "" && w.route.BasePath == "" && w.route.PreserveHost && w.route.SetHeaders["Host"] == "" {
+func (w *Answers) cookie(line string) string {
+	if w.Prefix == "" && w.Route.BasePath == "" && w.Route.PreserveHost && w.Route.SetHeaders["Host"] == "" {
 		return line
 	}
 	parts := strings.Split(line, ";")
@@ -145,11 +150,11 @@ func (w *rewriter) cookie(line string) string {
 }
 
 // onlyUpstreamIn reports whether a cookie's domain covers the upstream and not the site, so that a browser would refuse it.
-func (w *rewriter) onlyUpstreamIn(domain string) bool {
+func (w *Answers) onlyUpstreamIn(domain string) bool {
 	domain = "." + strings.ToLower(strings.TrimPrefix(domain, "."))
 	covers := func(host string) bool {
 		return strings.HasSuffix("."+strings.ToLower((&url.URL{Host: host}).Hostname()), domain)
 	}
-	return !covers(w.host) && !covers(w.forwardedHost) && (covers(w.route.SetHeaders["Host"]) ||
-		slices.ContainsFunc(w.route.Upstreams, func(upstream config.Upstream) bool { return covers(upstream.Host) }))
+	return !covers(w.Host) && !covers(w.ForwardedHost) && (covers(w.Route.SetHeaders["Host"]) ||
+		slices.ContainsFunc(w.Route.Upstreams, func(upstream config.Upstream) bool { return covers(upstream.Host) }))
 }
