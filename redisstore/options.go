@@ -21,9 +21,9 @@ const (
 	// Local applies the same limits in each process. Its counts outlast the outage,
 	// so a Redis that comes and goes grants no fresh allowance each time.
 	Local Outage = iota
-	// Allow admits every request. Login budgets stay in force, as under Local.
+	// Allow lifts every rate. Login budgets and caps on requests in flight stay in force, as under Local.
 	Allow
-	// Deny fails every decision with weir.ErrUnavailable.
+	// Deny fails every decision with weir.ErrUnavailable, except one that has only shadow checks.
 	Deny
 )
 

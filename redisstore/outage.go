@@ -39,7 +39,8 @@ func (s *Store) decide(ctx context.Context, via *batcher, b batch) (store.Outcom
 	case slices.ContainsFunc(b.ops, func(op store.Op) bool { return op.Verb != store.Get }):
 		s.degraded.Add(1)
 	}
-	if s.outage == Deny || !b.refused && (b.guardsRefund || slices.ContainsFunc(b.ops, needsRedis)) {
+	denied := s.outage == Deny && slices.ContainsFunc(b.ops, func(op store.Op) bool { return op.Verb != store.Try })
+	if denied || !b.refused && (b.guardsRefund || slices.ContainsFunc(b.ops, needsRedis)) {
 		return store.Outcome{Degraded: true}, errDown
 	}
 	return s.decideLocally(ctx, b)

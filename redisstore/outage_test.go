@@ -27,6 +27,7 @@ func TestOutagePolicies(t *testing.T) {
 		want [3]string // of two tries under local, allow and deny: + passes, - is refused, ! is unavailable
 	}{
 		{store.Spec{Name: "ordinary", Rule: rule}, store.Op{Cost: 1}, [3]string{"+-", "++", "!!"}},
+		{store.Spec{Name: "shadow", Rule: rule}, store.Op{Verb: store.Try, Cost: 1}, [3]string{"++", "++", "++"}},
 		{store.Spec{Name: "never lifted", Rule: rule, NeverLift: true}, store.Op{Cost: 1}, [3]string{"+-", "+-", "!!"}},
 		{store.Spec{Name: "durable limit", Rule: rule, Durable: true}, store.Op{Cost: 1}, [3]string{"!!", "!!", "!!"}},
 		{store.Spec{Name: "record", Rule: algo.RecordRule}, once, [3]string{"+-", "+-", "!!"}},

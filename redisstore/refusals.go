@@ -40,7 +40,7 @@ type refusal struct {
 type refusedStep struct {
 	limit   *store.Limit
 	result  store.Result
-	blocks  bool // it is one of the gates that failed
+	watched bool // a change to its key voids the refusal
 	version uint32
 }
 
@@ -62,15 +62,20 @@ func (c *refusalCache) keyHash(op *store.Op) uint64 {
 	return maphash.String(c.seed, op.Key) ^ maphash.String(c.seed, op.Limit.Handle.(*handle).id)
 }
 
-// describe fills in a query. Only a batch that asks for room in rate limits is cacheable:
-// nothing tells how long a record stays as it is.
+// requiresAbsence reports whether an op is a gate that only wants there to be no record, such as a ban.
+func requiresAbsence(op *store.Op) bool {
+	return op.Verb == store.Swap && op.Old == "" && op.Value == ""
+}
+
+// describe fills in a query. A batch is cacheable if it only asks for room in limits, and for
+// records to be absent.
 func (c *refusalCache) describe(q *query, ops []store.Op) {
 	if len(ops) > maxCachedOps {
 		return
 	}
 	for i := range ops {
 		op := &ops[i]
-		if !op.Verb.Asks() {
+		if !op.Verb.Asks() && !requiresAbsence(op) {
 			return
 		}
 		hash, rule := c.keyHash(op), &op.Limit.Rule
@@ -116,14 +121,14 @@ func (c *refusalCache) answer(q *query, ops []store.Op) (outcome store.Outcome, 
 	return store.Outcome{Now: r.now + elapsed.Microseconds()}, true
 }
 
-// holds ignores changes to the keys that had room. One of them may be shared by all callers.
+// holds ignores changes to the limits that had room. One of them may be shared by all callers.
 func (r *refusal) holds(q *query, ops []store.Op) bool {
 	if q.asked >= r.expires || len(r.steps) != len(ops) {
 		return false
 	}
 	for i := range r.steps {
 		step, limit := &r.steps[i], ops[i].Limit
-		if step.blocks && step.version != q.versions[i] || step.limit != limit && step.limit.Rule != limit.Rule {
+		if step.watched && step.version != q.versions[i] || step.limit != limit && step.limit.Rule != limit.Rule {
 			return false
 		}
 	}
@@ -141,14 +146,17 @@ func (c *refusalCache) keep(q *query, ops []store.Op, now int64) {
 	}
 	for i := range ops {
 		op := &ops[i]
-		r.steps[i] = refusedStep{op.Limit, op.Result, op.Verb.Gates() && !op.Allowed, q.versions[i]}
-		if !r.steps[i].blocks {
-			continue
-		}
-		if countsLeases(&op.Limit.Rule) {
+		failed := op.Verb.Gates() && !op.Allowed
+		r.steps[i] = refusedStep{op.Limit, op.Result, failed || requiresAbsence(op), q.versions[i]}
+		switch {
+		case !failed:
+		case requiresAbsence(op):
+			r.expires = min(r.expires, q.asked+op.ResetAfter)
+		case countsLeases(&op.Limit.Rule):
 			return
+		default:
+			r.expires = min(r.expires, q.asked+op.Wait)
 		}
-		r.expires = min(r.expires, q.asked+op.Wait)
 	}
 	_, slot := c.find(q)
 	slot.Store(r)
@@ -165,7 +173,7 @@ func countsLeases(rule *algo.Rule) bool {
 // that are still on their way from Redis.
 func (c *refusalCache) invalidate(ops []store.Op) {
 	for i := range ops {
-		if op := &ops[i]; !op.Verb.Reads() && op.Verb != store.Need {
+		if op := &ops[i]; !op.Verb.Reads() && op.Verb != store.Need && !requiresAbsence(op) {
 			c.versions[c.keyHash(op)%versionSlots].Add(1)
 		}
 	}

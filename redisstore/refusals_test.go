@@ -70,3 +70,28 @@ func TestAPlaceThatAnotherInstanceReleasesIsFreeAtOnce(t *testing.T) {
 	apply(t, refundOf(held[0]))
 	requireAdmitted(t, "the released place", true, take(here, "k"))
 }
+
+func TestABanIsRepeatedFromWhenItIsSetUntilItIsLifted(t *testing.T) {
+	t.Parallel()
+	_, s := nodeAndStore(t)
+	limit := bind(t, s, "a", "sliding", "1/day")
+	bans, _ := s.Bind(store.Spec{Name: "bans", Rule: algo.RecordRule})
+	request := func(admitted, banned bool) {
+		t.Helper()
+		if ops := requireAdmitted(t, "a request", admitted, store.Op{Limit: bans, Key: "k", Verb: store.Swap}, take(limit, "k")); ops[0].Allowed == banned {
+			t.Errorf("the ban's step has %+v", ops[0].Result)
+		}
+	}
+	request(true, false)
+	request(false, false)
+	apply(t, store.Op{Limit: bans, Key: "k", Verb: store.Put, Value: "1", TTL: time.Hour})
+	apply(t, store.Op{Limit: limit, Key: "k", Verb: store.Reset})
+	for range 1000 {
+		request(false, true)
+	}
+	if asked := s.Health().Decisions; asked > 100 {
+		t.Errorf("Redis made %d decisions", asked)
+	}
+	apply(t, store.Op{Limit: bans, Key: "k", Verb: store.Put})
+	request(true, false)
+}

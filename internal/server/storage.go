@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/server/admin"
 	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/statedir"
 	"github.com/weir/weir/redisstore"
 )
@@ -35,14 +36,12 @@ func openStorage(ctx context.Context, settings *config.Settings, dir, adminAddr 
 	s := &storage{}
 	shared := settings.Store.URL != ""
 	needsFolder := !shared || settings.Admin.Listen != "" && settings.Admin.Token == ""
-	// Under deny, an outage counts nothing that a folder could keep.
-	if needsFolder || settings.Store.Outage != redisstore.Deny.String() {
-		switch err := s.openFolder(settings, dir, adminAddr, observer); {
-		case err != nil && (needsFolder || dir != ""):
+	if err := s.openFolder(settings, dir, adminAddr, observer); err != nil {
+		if needsFolder || dir != "" {
 			return s, err
-		case err != nil: // a container with a read-only root, say
-			observer.Logger.Warn("there is no state folder, so each restart while Redis is out grants a fresh allowance", "error", err)
 		}
+		// A container with a read-only root, say, can still run on Redis.
+		observer.Logger.Warn("there is no state folder, so a restart forgets what this instance counts by itself, as it does while Redis is out", "error", err)
 	}
 	if settings.Secret != "" {
 		s.secret = []byte(settings.Secret)
@@ -119,6 +118,14 @@ func (s *storage) openRedis(ctx context.Context, settings config.Store, observer
 	}
 	s.store, s.opened = s.redis, append(s.opened, s.redis)
 	return nil
+}
+
+// instanceStore returns the saved store for what this instance counts by itself, or nil.
+func (s *storage) instanceStore() *memory.Store {
+	if s.folder == nil {
+		return nil
+	}
+	return s.folder.Store()
 }
 
 func (s *storage) health() (health telemetry.StoreHealth) {

@@ -97,7 +97,7 @@ func TestRefundsAndResetsFailWhileRedisIsOut(t *testing.T) {
 	redis.Do("CONFIG", "SET", "min-replicas-to-write", "1")
 	callAPI(t, s, "/v1/refund", refund, http.StatusServiceUnavailable)
 	for _, command := range [][]string{{"key", "reset", "mail", "alice"}, {"key", "reset", "alice"}, {"login", "reset", "alice"}, {"login", "revoke", "alice"}} {
-		if result := binarytest.Run(t, append(command, "--config", s.Config)...); result.Status != 1 || !strings.Contains(result.Stderr, " is out") {
+		if result := binarytest.Run(t, append(command, "--config", s.Config)...); result.Status != 1 || !strings.Contains(result.Stderr, "unavailable") {
 			t.Errorf("%v: %+v", command, result)
 		}
 	}
