@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,7 +103,7 @@ func (p Problem) Write(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	p.SetHeaders(w.Header(), r)
-	p.writePage(w)
+	p.writePage(w, r)
 }
 
 // WriteJSON answers r with JSON, whoever asks.
@@ -204,18 +205,29 @@ func appendJSONString(body []byte, s string) []byte {
 }
 
 // writePage counts any wait down.
-func (p Problem) writePage(w http.ResponseWriter) {
+func (p Problem) writePage(w http.ResponseWriter, r *http.Request) {
 	heading, reason := http.StatusText(p.Status), strings.Clone(p.Detail) // or all of p would escape to the heap
 	if reason == "" && len(p.Limits) > 0 {
 		reason = "You have reached the limit “" + p.Limits[0] + "”."
 	}
-	seconds := p.Seconds()
-	if seconds == 0 {
-		page.Notice(w, p.Status, heading, reason)
-		return
+	layout, body := page.Plain, "<h1>"+heading+"</h1><p>"+html.EscapeString(reason)+"</p>"
+	if seconds := p.Seconds(); seconds > 0 {
+		layout, body = page.Waiting, body+page.Countdown("Please try again in", seconds, WaitInWords(seconds))
 	}
-	body := "<h1>" + heading + "</h1><p>" + html.EscapeString(reason) + "</p>"
-	page.Waiting.Serve(w, p.Status, heading, body+page.Countdown("Please try again in", seconds, WaitInWords(seconds)))
+	layout.Serve(w, p.Status, heading, body+backLink(r))
+}
+
+// backLink leads to the page of this site from which a form was sent, if there is one.
+func backLink(r *http.Request) string {
+	from, err := url.Parse(r.Referer())
+	if err != nil || r.Method == http.MethodGet || r.Method == http.MethodHead || from.Host == "" || from.Host != r.Host {
+		return ""
+	}
+	target := from.RequestURI() // escapes any backslash in the path
+	if strings.HasPrefix(target, "//") {
+		return ""
+	}
+	return `<a class="button quiet" id="back" href="` + html.EscapeString(target) + `">Go back</a>`
 }
 
 // WaitInWords rounds a wait up to what a person would say, such as "3 minutes".

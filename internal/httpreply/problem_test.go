@@ -47,6 +47,21 @@ func TestABrowserGetsAPage(t *testing.T) {
 	}
 }
 
+func TestAPageLeadsBackOnlyToAFormOfTheSameSite(t *testing.T) {
+	for referer, want := range map[string]string{
+		`https://example.com/form?a="b"`: "/form?a=&#34;b&#34;", `https://example.com/\other.example`: "/%5Cother.example",
+		"https://example.com//other.example": "", "https://other.example/form": "", "javascript:alert(1)": "", "": "",
+	} {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil)
+		r.Header = http.Header{"Accept": {"text/html"}, "Referer": {referer}}
+		httpreply.Error(w, r, http.StatusBadGateway, "")
+		_, link, _ := strings.Cut(w.Body.String(), `id="back" href="`)
+		if got, _, _ := strings.Cut(link, `"`); got != want {
+			t.Errorf("from %s, the link is %q", referer, got)
+		}
+	}
+}
+
 func TestScriptsOfOtherOriginsCanReadARefusal(t *testing.T) {
 	r, refusal := &http.Request{Header: http.Header{"Origin": {"https://app.example"}}}, httpreply.Refusal(nil)
 	for own, want := range map[string]string{"": "*", "https://app.example": "https://app.example"} {
@@ -62,9 +77,10 @@ func TestScriptsOfOtherOriginsCanReadARefusal(t *testing.T) {
 	}
 }
 
-func TestFailureTellsNothingOfTheStore(t *testing.T) {
-	for cause, want := range map[error]string{store.ErrFull: "503 1", store.ErrUnavailable: "503 1", store.ErrCost: "400 "} {
-		w := answer(httpreply.Failure(&store.LimitError{Name: "api", Err: fmt.Errorf("redis://secret: %w", cause)}), nil)
+func TestFailureTellsTheWaitAndNothingOfTheStore(t *testing.T) {
+	waits := map[error]time.Duration{store.ErrFull: 89500 * time.Millisecond}
+	for cause, want := range map[error]string{store.ErrFull: "503 90", store.ErrUnavailable: "503 1", store.ErrCost: "400 "} {
+		w := answer(httpreply.Failure(&store.LimitError{Name: "api", Err: fmt.Errorf("redis://secret: %w", cause), Wait: waits[cause]}), nil)
 		if got := fmt.Sprint(w.Code, " ", w.Header().Get("Retry-After")); got != want || strings.Contains(w.Body.String(), "secret") ||
 			!strings.Contains(w.Body.String(), `"limit":"api"`) {
 			t.Errorf("%v: got %s %s", cause, got, w.Body)

@@ -140,7 +140,8 @@ func (l *Layout) Serve(w http.ResponseWriter, status int, title, body string) {
 	_, _ = io.WriteString(w, document) // a client that has gone cannot be told
 }
 
-var plain = New(Options{})
+// Plain is the layout of one card, without a script.
+var Plain = New(Options{})
 
 // Notice answers with a card that holds a heading and paragraphs, all of them text.
 func Notice(w http.ResponseWriter, status int, heading string, paragraphs ...string) {
@@ -148,5 +149,5 @@ func Notice(w http.ResponseWriter, status int, heading string, paragraphs ...str
 	for _, paragraph := range paragraphs {
 		body += "<p>" + html.EscapeString(paragraph) + "</p>"
 	}
-	plain.Serve(w, status, heading, body)
+	Plain.Serve(w, status, heading, body)
 }
