@@ -9,7 +9,9 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// A pause is a record under the limiter's name and the key. Only its existence and its expiry matter.
+// pauseSuffix names a limiter's table of pauses, and is part of the stored format. A pause is a
+// record under its key, of which only the existence and the expiry matter.
+const pauseSuffix = "/pauses"
 
 // Pause refuses key's checks that have [Check.UnlessPaused] for the given time, in every process that shares
 // the store, as when another service has said to slow down. It never shortens a pause. A time of 0 lifts one.
@@ -35,7 +37,7 @@ func (l *Limiter) Pause(ctx context.Context, key string, length time.Duration) e
 }
 
 func (l *Limiter) bindPauses() (*store.Limit, error) {
-	return l.limit.Store.Bind(store.Spec{Name: l.Name(), Rule: algo.RecordRule})
+	return l.limit.Store.Bind(store.Spec{Name: l.name + pauseSuffix, Rule: algo.RecordRule})
 }
 
 // planPauses adds a step for each pausable check, which refuses the batch if the record exists.
