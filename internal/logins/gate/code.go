@@ -12,8 +12,8 @@ import (
 	"github.com/weir/weir/login"
 )
 
-// pendingLife is how long after a right password its code is taken.
-const pendingLife = 30 * time.Minute
+// pendingTTL is how long after a right password its code is taken.
+const pendingTTL = 30 * time.Minute
 
 const errTwoSessions = rules.BadRequest("The request holds more than one session cookie.")
 
@@ -41,7 +41,7 @@ func (p *pendingLogins) account(ctx context.Context, session string) (account st
 
 func (p *pendingLogins) remember(ctx context.Context, session, account string) error {
 	key := p.sealer.tag("session", session)
-	_, err := store.Apply(ctx, []store.Op{{Limit: p.table, Key: key, Verb: store.Put, Value: string(p.sealer.seal(key, account)), TTL: pendingLife}})
+	_, err := store.Apply(ctx, []store.Op{{Limit: p.table, Key: key, Verb: store.Put, Value: string(p.sealer.seal(key, account)), TTL: pendingTTL}})
 	return err
 }
 
@@ -51,8 +51,8 @@ func (p *pendingLogins) forget(ctx context.Context, session string) error {
 }
 
 // session returns the app's session cookie, or "".
-func (v *visit) session() (string, error) {
-	switch values := sentCookies(v.r, v.Settings.Code.SessionCookie); len(values) {
+func (q *loginRequest) session() (string, error) {
+	switch values := sentCookies(q.r, q.Settings.Code.SessionCookie); len(values) {
 	case 0:
 		return "", nil
 	case 1:
@@ -62,88 +62,88 @@ func (v *visit) session() (string, error) {
 }
 
 // forgetPending comes before each password, which may hand the session to another account.
-func (v *visit) forgetPending() error {
-	if v.pending == nil {
+func (q *loginRequest) forgetPending() error {
+	if q.pending == nil {
 		return nil
 	}
-	session, err := v.session()
+	session, err := q.session()
 	if session == "" {
 		return err
 	}
-	return v.pending.forget(v.r.Context(), session)
+	return q.pending.forget(q.r.Context(), session)
 }
 
 // notePending ties the session that an answer leaves the client with to an account.
-func (v *visit) notePending(a answer, account string) {
-	session := plainValue(a.newCookie(v.Settings.Code.SessionCookie))
+func (q *loginRequest) notePending(a answer, account string) {
+	session := plainValue(a.newCookie(q.Settings.Code.SessionCookie))
 	if session == "" {
-		session, _ = v.session() // two sessions are as good as none
+		session, _ = q.session() // two sessions are as good as none
 	}
 	if session == "" {
 		return
 	}
-	if err := v.pending.remember(context.WithoutCancel(v.r.Context()), session, account); err != nil {
-		v.warn("cannot note a login that waits for a code, so its code will be refused", err)
+	if err := q.pending.remember(context.WithoutCancel(q.r.Context()), session, account); err != nil {
+		q.warn("cannot note a login that waits for a code, so its code will be refused", err)
 	}
 }
 
-func (v *visit) pendingAccount() (account string, found bool, err error) {
-	session, err := v.session()
+func (q *loginRequest) pendingAccount() (account string, found bool, err error) {
+	session, err := q.session()
 	if session == "" {
 		return "", false, err
 	}
-	return v.pending.account(v.r.Context(), session)
+	return q.pending.account(q.r.Context(), session)
 }
 
-func (v *visit) serveCode() {
-	account, found, err := v.pendingAccount()
+func (q *loginRequest) serveCode() {
+	account, found, err := q.pendingAccount()
 	if err != nil {
-		v.reject(err)
+		q.reject(err)
 		return
 	}
 	if !found {
-		v.refuseUnlinkedCode()
+		q.refuseUnlinkedCode()
 		return
 	}
-	attempt := v.begin(v.BeginCode, credentials{account: account}, false)
+	attempt := q.begin(q.BeginCode, credentials{account: account}, false)
 	if attempt == nil {
 		return
 	}
-	literal := v.code.at.Literal(v.request)
-	v.forward(attempt, func(a answer) login.Outcome {
-		outcome := provenIf(literal, judgeCode(v.Settings, a))
+	literal := q.code.at.Literal(q.request)
+	q.forward(attempt, func(a answer) login.Outcome {
+		outcome := provenIf(literal, judgeCode(q.Settings, a))
 		if outcome != login.Success {
-			v.followSession(a, account)
-		} else if err := v.forgetPending(); err != nil {
-			v.warn("cannot forget a login that waited for a code", err)
+			q.followSession(a, account)
+		} else if err := q.forgetPending(); err != nil {
+			q.warn("cannot forget a login that waited for a code", err)
 		}
 		return outcome
 	})
 }
 
-func (v *visit) refuseUnlinkedCode() {
+func (q *loginRequest) refuseUnlinkedCode() {
 	problem := httpreply.Problem{Status: http.StatusBadRequest, Detail: "No sign-in is waiting for a code. Enter the password again first."}
-	if v.Settings.Shadow || !httpreply.WantsPage(v.r) {
-		v.refuse(problem)
+	if q.Settings.Shadow || !httpreply.WantsPage(q.r) {
+		q.refuse(problem)
 		return
 	}
-	noteUnreached(v.w)
-	showMessage(v.w, problem.Status, "Please sign in again", problem.Detail, v.loginPage())
+	noteUnreached(q.w)
+	showMessage(q.w, problem.Status, "Please sign in again", problem.Detail, q.loginPage())
 }
 
 // serveCodePage passes on a request for the page that asks for the code.
-func (v *visit) serveCodePage() {
-	account, found, _ := v.pendingAccount() // the code's own request reports any error
-	v.watch(func(a answer, _ bool) {
+func (q *loginRequest) serveCodePage() {
+	account, found, _ := q.pendingAccount() // the code's own request reports any error
+	q.watch(func(a answer, _ bool) {
 		if found {
-			v.followSession(a, account)
+			q.followSession(a, account)
 		}
 	})
 }
 
 // followSession keeps up with an app that changes its session cookie with every answer.
-func (v *visit) followSession(a answer, account string) {
-	if a.newCookie(v.Settings.Code.SessionCookie) != "" {
-		v.notePending(a, account)
+func (q *loginRequest) followSession(a answer, account string) {
+	if a.newCookie(q.Settings.Code.SessionCookie) != "" {
+		q.notePending(a, account)
 	}
 }

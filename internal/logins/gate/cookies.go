@@ -13,53 +13,55 @@ import (
 // answerHeader carries a program's answer to a challenge, on the login request itself.
 const answerHeader = "X-Weir-Challenge"
 
-func (v *visit) cookie(name string) string {
-	if cookie, err := v.r.Cookie(name); err == nil {
+func (q *loginRequest) cookie(name string) string {
+	if cookie, err := q.r.Cookie(name); err == nil {
 		return cookie.Value
 	}
 	return ""
 }
 
-func (v *visit) setCookie(name, value string, life time.Duration) {
-	http.SetCookie(v.w, &http.Cookie{
-		Name: name, Value: value, Path: "/", MaxAge: int(life / time.Second),
-		HttpOnly: true, Secure: v.onHTTPS(), SameSite: http.SameSiteLaxMode,
+func (q *loginRequest) setCookie(name, value string, ttl time.Duration) {
+	http.SetCookie(q.w, &http.Cookie{
+		Name: name, Value: value, Path: "/", MaxAge: int(ttl / time.Second),
+		HttpOnly: true, Secure: q.onHTTPS(), SameSite: http.SameSiteLaxMode,
 	})
-	v.w.Header().Set("Cache-Control", "no-store") // a shared cache would hand the cookie to others
+	q.w.Header().Set("Cache-Control", "no-store") // a shared cache would hand the cookie to others
 }
 
-func (v *visit) onHTTPS() bool {
-	if v.r.TLS != nil {
+func (q *loginRequest) onHTTPS() bool {
+	if q.r.TLS != nil {
 		return true
 	}
-	scheme, _, _ := strings.Cut(v.r.Header.Get("X-Forwarded-Proto"), ",")
-	said := strings.EqualFold(scheme, "https") || strings.Contains(strings.ToLower(v.r.Header.Get("Forwarded")), "proto=https")
-	return said && v.fromTrustedProxy()
+	scheme, _, _ := strings.Cut(q.r.Header.Get("X-Forwarded-Proto"), ",")
+	said := strings.EqualFold(scheme, "https") || strings.Contains(strings.ToLower(q.r.Header.Get("Forwarded")), "proto=https")
+	return said && q.fromTrustedProxy()
 }
 
 // subject stands for an account in a challenge, so that no page holds a name.
-func (d *door) subject(account string) string { return d.sealer.tag("account", d.Guard.Fold(account)) }
+func (e *loginEndpoint) subject(account string) string {
+	return e.sealer.tag("account", e.Guard.Fold(account))
+}
 
 // keepProof has the browser bring a solved challenge to its next attempt. The guard
 // lets the proof be spent once, however often the cookie is sent.
-func (v *visit) keepProof(subject string, proof challenge.Proof) {
-	sealed := v.sealer.seal(subject, strconv.FormatInt(proof.Expires.Unix(), 10)+" "+proof.ID)
-	v.setCookie(v.proofCookie, base64.RawURLEncoding.EncodeToString(sealed), challenge.Life)
+func (q *loginRequest) keepProof(subject string, proof challenge.Proof) {
+	sealed := q.sealer.seal(subject, strconv.FormatInt(proof.Expires.Unix(), 10)+" "+proof.ID)
+	q.setCookie(q.proofCookie, base64.RawURLEncoding.EncodeToString(sealed), challenge.Life)
 }
 
 // proof returns the id of a solved challenge that the request holds for an account, or "".
-func (v *visit) proof(account string) string {
-	if answer := v.r.Header.Get(answerHeader); answer != "" {
-		proof, _ := v.verify(v.subject(account), answer) // without one, a new challenge follows
+func (q *loginRequest) proof(account string) string {
+	if answer := q.r.Header.Get(answerHeader); answer != "" {
+		proof, _ := q.verify(q.subject(account), answer) // without one, a new challenge follows
 		return proof.ID
 	}
-	sealed, err := base64.RawURLEncoding.DecodeString(v.cookie(v.proofCookie))
+	sealed, err := base64.RawURLEncoding.DecodeString(q.cookie(q.proofCookie))
 	if err != nil || len(sealed) == 0 {
 		return ""
 	}
-	text, _ := v.sealer.open(v.subject(account), sealed)
+	text, _ := q.sealer.open(q.subject(account), sealed)
 	until, id, _ := strings.Cut(text, " ")
-	if expires, err := strconv.ParseInt(until, 10, 64); err != nil || v.gate.set.Now().Unix() >= expires {
+	if expires, err := strconv.ParseInt(until, 10, 64); err != nil || q.gate.set.Now().Unix() >= expires {
 		return ""
 	}
 	return id

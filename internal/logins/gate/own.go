@@ -28,94 +28,94 @@ func (g *Gate) serveOwn(w http.ResponseWriter, r *http.Request, request *rules.R
 		httpreply.Error(w, r, http.StatusBadRequest, "The form cannot be read.")
 		return
 	}
-	v := &visit{w: w, r: r, request: request}
-	for _, d := range g.doors {
-		if d.Settings.Name == r.Form.Get("login") {
-			v.door = d
+	q := &loginRequest{w: w, r: r, request: request}
+	for _, e := range g.endpoints {
+		if e.Settings.Name == r.Form.Get("login") {
+			q.loginEndpoint = e
 		}
 	}
 	switch isPost := r.Method == http.MethodPost; {
-	case v.door != nil && request.Path == challengePath && isPost:
-		v.takeAnswer()
-	case v.door != nil && request.Path == registry.PassPath && isPost:
-		v.redeemPass()
-	case v.door != nil && request.Path == registry.PassPath:
-		showPass(w, v.PassLink(r.Form.Get("pass"))) // mail scanners follow links, and must not spend it
+	case q.loginEndpoint != nil && request.Path == challengePath && isPost:
+		q.takeAnswer()
+	case q.loginEndpoint != nil && request.Path == registry.PassPath && isPost:
+		q.redeemPass()
+	case q.loginEndpoint != nil && request.Path == registry.PassPath:
+		showPass(w, q.PassLink(r.Form.Get("pass"))) // mail scanners follow links, and must not spend it
 	default:
 		httpreply.Error(w, r, http.StatusNotFound, "There is no such page. If you followed a link, check that it is whole.")
 	}
 }
 
-func (v *visit) verify(subject, answer string) (challenge.Proof, error) {
-	proof, err := v.Challenger.Verify(v.r.Context(), subject, answer, v.request.Addr)
+func (q *loginRequest) verify(subject, answer string) (challenge.Proof, error) {
+	proof, err := q.Challenger.Verify(q.r.Context(), subject, answer, q.request.Addr)
 	if errors.Is(err, challenge.ErrUnavailable) {
-		v.warn("cannot check the answer to a challenge", err)
+		q.warn("cannot check the answer to a challenge", err)
 	}
 	return proof, err
 }
 
-func (v *visit) takeAnswer() {
-	form := v.r.PostForm
+func (q *loginRequest) takeAnswer() {
+	form := q.r.PostForm
 	subject, back, answer := form.Get("subject"), localPath(form.Get("back")), form.Get("answer")
-	if field := v.Challenger.Widget().Field; field != "" {
+	if field := q.Challenger.Widget().Field; field != "" {
 		answer = form.Get(field)
 	}
-	switch proof, err := v.verify(subject, answer); {
+	switch proof, err := q.verify(subject, answer); {
 	case errors.Is(err, challenge.ErrUnavailable):
-		v.tell(http.StatusServiceUnavailable, "The check is not available", "It could not be confirmed just now. Please try again in a moment.", back)
+		q.tell(http.StatusServiceUnavailable, "The check is not available", "It could not be confirmed just now. Please try again in a moment.", back)
 	case err != nil:
-		v.tell(http.StatusBadRequest, "The check did not pass", "It may have expired. Sign in again for a new one.", back)
+		q.tell(http.StatusBadRequest, "The check did not pass", "It may have expired. Sign in again for a new one.", back)
 	default:
-		v.keepProof(subject, proof)
-		v.w.Header().Set("Location", back) // http.Redirect would tidy the path, perhaps into another site's
-		v.w.WriteHeader(http.StatusSeeOther)
+		q.keepProof(subject, proof)
+		q.w.Header().Set("Location", back) // http.Redirect would tidy the path, perhaps into another site's
+		q.w.WriteHeader(http.StatusSeeOther)
 	}
 }
 
 // redeemPass trusts a browser by a cookie, or with for=network the client's network.
-func (v *visit) redeemPass() {
-	ctx, pass, trusted := v.r.Context(), v.r.Form.Get("pass"), "browser"
+func (q *loginRequest) redeemPass() {
+	ctx, pass, trusted := q.r.Context(), q.r.Form.Get("pass"), "browser"
 	var account, device string
 	var err error
-	if v.r.Form.Get("for") == "network" {
-		if trusted = "network"; v.relayed() {
-			v.tell(http.StatusBadRequest, "This network cannot be trusted", "The request came through a proxy that does not say, or is not trusted to say, whose it is.", v.loginPage())
+	if q.r.Form.Get("for") == "network" {
+		if trusted = "network"; q.relayed() {
+			q.tell(http.StatusBadRequest, "This network cannot be trusted", "The request came through a proxy that does not say, or is not trusted to say, whose it is.", q.loginPage())
 			return
 		}
-		account, err = v.Guard.RedeemPassForNetwork(ctx, pass, v.request.Addr)
+		account, err = q.Guard.RedeemPassForNetwork(ctx, pass, q.request.Addr)
 	} else {
-		account, device, err = v.Guard.RedeemPass(ctx, pass, v.cookie(v.deviceCookie))
+		account, device, err = q.Guard.RedeemPass(ctx, pass, q.cookie(q.deviceCookie))
 	}
 	switch {
 	case errors.Is(err, login.ErrToken):
-		v.tell(http.StatusBadRequest, "This pass is not valid", "Check that the link is whole, or ask for a new one.", v.loginPage())
+		q.tell(http.StatusBadRequest, "This pass is not valid", "Check that the link is whole, or ask for a new one.", q.loginPage())
 	case errors.Is(err, login.ErrSpent):
-		v.tell(http.StatusGone, "This pass no longer works", "It has been used or has expired. Ask for a new one.", v.loginPage())
+		q.tell(http.StatusGone, "This pass no longer works", "It has been used or has expired. Ask for a new one.", q.loginPage())
 	case err != nil:
-		v.warn("cannot redeem a pass", err)
-		v.tell(http.StatusServiceUnavailable, "The pass cannot be used just now", "It is still good. Please try the link again in a few minutes.", v.loginPage())
+		q.warn("cannot redeem a pass", err)
+		q.tell(http.StatusServiceUnavailable, "The pass cannot be used just now", "It is still good. Please try the link again in a few minutes.", q.loginPage())
 	default:
-		v.welcome(account, trusted, device)
+		q.welcome(account, trusted, device)
 	}
 }
 
-func (v *visit) welcome(account, trusted, device string) {
+func (q *loginRequest) welcome(account, trusted, device string) {
 	if device != "" {
-		v.setCookie(v.deviceCookie, device, v.Settings.Policy.DeviceLife)
+		q.setCookie(q.deviceCookie, device, q.Settings.Policy.DeviceLife)
 	}
-	if httpreply.WantsPage(v.r) {
-		showMessage(v.w, http.StatusOK, "You can sign in now", "This "+trusted+" is trusted for “"+account+"”. Type the name just like that.", v.loginPage())
+	if httpreply.WantsPage(q.r) {
+		showMessage(q.w, http.StatusOK, "You can sign in now", "This "+trusted+" is trusted for “"+account+"”. Type the name just like that.", q.loginPage())
 		return
 	}
-	v.w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(v.w).Encode(map[string]string{"account": account, "trusted": trusted}) // a client that has gone cannot be told
+	q.w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(q.w).Encode(map[string]string{"account": account, "trusted": trusted}) // a client that has gone cannot be told
 }
 
 // tell states a problem, and gives a browser the way back.
-func (v *visit) tell(status int, heading, detail, back string) {
-	if httpreply.WantsPage(v.r) {
-		showMessage(v.w, status, heading, detail, back)
+func (q *loginRequest) tell(status int, heading, detail, back string) {
+	if httpreply.WantsPage(q.r) {
+		showMessage(q.w, status, heading, detail, back)
 	} else {
-		httpreply.Error(v.w, v.r, status, heading+". "+detail)
+		httpreply.Error(q.w, q.r, status, heading+". "+detail)
 	}
 }

@@ -59,10 +59,10 @@ func showWait(w http.ResponseWriter, seconds int64, repeated bool, back string) 
 	})
 }
 
-func (v *visit) showChallenge(issued challenge.Challenge, subject string, seconds int64) {
+func (q *loginRequest) showChallenge(issued challenge.Challenge, subject string, seconds int64) {
 	puzzle, _ := json.Marshal(issued.Altcha) // it holds only strings and a number
-	show(v.w, v.challengePage, http.StatusTooManyRequests, "challenge", "A quick check first", map[string]any{
-		"Action": challengePath, "Login": v.Settings.Name, "Subject": subject, "Back": v.lastPage(), "Seconds": seconds,
-		"Puzzle": string(puzzle), "Widget": v.Challenger.Widget(), "SiteKey": issued.SiteKey,
+	show(q.w, q.challengePage, http.StatusTooManyRequests, "challenge", "A quick check first", map[string]any{
+		"Action": challengePath, "Login": q.Settings.Name, "Subject": subject, "Back": q.lastPage(), "Seconds": seconds,
+		"Puzzle": string(puzzle), "Widget": q.Challenger.Widget(), "SiteKey": issued.SiteKey,
 	})
 }

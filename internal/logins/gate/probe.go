@@ -22,8 +22,8 @@ const (
 	// probeName is a page that no app has, so asking for it does nothing.
 	probeName = "weir-probe"
 	// maxProbeDepth is how many of a path's folders are searched for one that demands a password.
-	maxProbeDepth = 4
-	maxSetbacks   = 4096
+	maxProbeDepth   = 4
+	maxFailedProbes = 4096
 )
 
 // finding is what a probe learned of a Basic password.
@@ -39,11 +39,11 @@ const (
 // one that took a cookie or a token instead. The request may have done something, so no
 // probe has its method, query, body or cookies, and none takes the password to its URL.
 type probe struct {
-	*visit
+	*loginRequest
 	original *http.Request
 }
 
-func (v *visit) newProbe() probe { return probe{v, v.r.Clone(v.r.Context())} }
+func (q *loginRequest) newProbe() probe { return probe{q, q.r.Clone(q.r.Context())} }
 
 func (p probe) test() finding {
 	switch {
@@ -111,7 +111,7 @@ func (p probe) testPages() (pages []string) {
 func (p probe) demandsPassword(page string) bool {
 	header := p.blankHeader() // in the key, so that one client's odd header spoils nobody else's probe
 	key := p.sealer.tag("page", fmt.Sprintln(p.request.Host, page, p.request.Addr, header))
-	return p.setbacks.passes(key, p.gate.set.Now(), p.Settings.Policy.BasicLife, func() (bool, int) {
+	return p.failedProbes.passes(key, p.gate.set.Now(), p.Settings.Policy.BasicLife, func() (bool, int) {
 		status := p.ask(page, header)
 		return status == http.StatusUnauthorized, status
 	})
@@ -121,7 +121,7 @@ func (p probe) testPassword(page string) finding {
 	header, basic := p.blankHeader(), p.Settings.Basic
 	header["Authorization"] = p.original.Header["Authorization"]
 	key := p.sealer.tag("password", p.request.Host+" "+header.Get("Authorization"))
-	if p.setbacks.passes(key, p.gate.set.Now(), p.Settings.Policy.StaleLife, func() (bool, int) {
+	if p.failedProbes.passes(key, p.gate.set.Now(), p.Settings.Policy.StaleLife, func() (bool, int) {
 		status := p.ask(page, header)
 		return basic.Success.Status.Has(status) || status == http.StatusNotFound && basic.TestPage == "", status
 	}) {
@@ -167,28 +167,28 @@ func (p probe) ask(page string, header http.Header) (status int) {
 	return
 }
 
-// setbacks remembers the probes that failed, so that the app is not asked for a public
+// failedProbes remembers the probes that failed, so that the app is not asked for a public
 // page with every request, nor sent a wrong password again and again.
-type setbacks struct {
+type failedProbes struct {
 	until   *lru.Cache[string, time.Time]
-	flights singleflight.Group
+	running singleflight.Group
 }
 
-func newSetbacks() (*setbacks, error) {
-	until, err := lru.New[string, time.Time](maxSetbacks)
-	return &setbacks{until: until}, err
+func newFailedProbes() (*failedProbes, error) {
+	until, err := lru.New[string, time.Time](maxFailedProbes)
+	return &failedProbes{until: until}, err
 }
 
-// passes runs a test, unless that is under way or has failed within its life. A failure
+// passes runs a test, unless that is under way or has failed within its ttl. A failure
 // is not remembered if its status says that the app was in trouble.
-func (s *setbacks) passes(key string, now time.Time, life time.Duration, test func() (passed bool, status int)) bool {
-	passed, _, _ := s.flights.Do(key, func() (any, error) {
+func (s *failedProbes) passes(key string, now time.Time, ttl time.Duration, test func() (passed bool, status int)) bool {
+	passed, _, _ := s.running.Do(key, func() (any, error) {
 		if until, _ := s.until.Get(key); now.Before(until) {
 			return false, nil
 		}
 		passed, status := test()
 		if !passed && status != 0 && !inTrouble(status) {
-			s.until.Add(key, now.Add(life))
+			s.until.Add(key, now.Add(ttl))
 		}
 		return passed, nil
 	})

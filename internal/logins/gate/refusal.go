@@ -25,8 +25,8 @@ type refusal struct {
 	Challenge    *challenge.Challenge `json:"challenge,omitempty"`
 }
 
-// turnAway answers an attempt that the guard has refused.
-func (v *visit) turnAway(decision login.Decision, account string) {
+// refuseAttempt answers an attempt that the guard has refused.
+func (q *loginRequest) refuseAttempt(decision login.Decision, account string) {
 	problem := httpreply.Problem{Status: http.StatusTooManyRequests, RetryAfter: decision.RetryAfter}
 	body := refusal{
 		Type:  "https://iana.org/assignments/http-problem-types#abnormal-usage-detected",
@@ -34,48 +34,48 @@ func (v *visit) turnAway(decision login.Decision, account string) {
 		Verdict: decision.Verdict, RetryAfter: problem.Seconds(), ChallengeFor: store.Seconds(decision.ChallengeFor),
 		Detail: "Too many failed logins. Try again in " + httpreply.WaitInWords(problem.Seconds()) + ".",
 	}
-	subject := v.subject(account)
+	subject := q.subject(account)
 	if decision.Verdict == login.Challenge {
-		issued, err := v.Challenger.Issue(subject)
+		issued, err := q.Challenger.Issue(subject)
 		if err != nil {
-			v.reject(err)
+			q.reject(err)
 			return
 		}
 		body.Challenge = &issued
 		body.Detail += " Or solve the challenge, and send the answer in " + answerHeader + "."
 	}
 
-	noteUnreached(v.w)
-	problem.SetHeaders(v.w.Header(), v.r)
+	noteUnreached(q.w)
+	problem.SetHeaders(q.w.Header(), q.r)
 	switch {
-	case !httpreply.WantsPage(v.r):
-		v.w.Header().Set("Content-Type", httpreply.ProblemJSON)
-		v.w.WriteHeader(problem.Status)
-		_ = json.NewEncoder(v.w).Encode(body) // a client that has gone cannot be told
+	case !httpreply.WantsPage(q.r):
+		q.w.Header().Set("Content-Type", httpreply.ProblemJSON)
+		q.w.WriteHeader(problem.Status)
+		_ = json.NewEncoder(q.w).Encode(body) // a client that has gone cannot be told
 	case body.Challenge != nil:
-		v.showChallenge(*body.Challenge, subject, body.RetryAfter)
+		q.showChallenge(*body.Challenge, subject, body.RetryAfter)
 	default:
-		showWait(v.w, body.RetryAfter, decision.Reason == login.StalePassword, v.lastPage())
+		showWait(q.w, body.RetryAfter, decision.Reason == login.StalePassword, q.lastPage())
 	}
 }
 
 // lastPage is where a browser can try again: the page that sent the form.
-func (v *visit) lastPage() string {
-	if isSafe(v.r.Method) && hasBasic(v.r.Header) {
-		return localPath(v.r.URL.RequestURI())
+func (q *loginRequest) lastPage() string {
+	if isSafe(q.r.Method) && hasBasic(q.r.Header) {
+		return localPath(q.r.URL.RequestURI())
 	}
-	if from, err := url.Parse(v.r.Referer()); err == nil && from.Host == v.r.Host && from.Path != "/" && !strings.HasPrefix(from.Path, ownPaths) {
+	if from, err := url.Parse(q.r.Referer()); err == nil && from.Host == q.r.Host && from.Path != "/" && !strings.HasPrefix(from.Path, ownPaths) {
 		return localPath(from.RequestURI())
 	}
-	if v.Settings.Form != nil && v.Settings.Form.Page == "" && v.r.Referer() == "" { // most forms are sent to their own page
-		return localPath(v.r.URL.EscapedPath())
+	if q.Settings.Form != nil && q.Settings.Form.Page == "" && q.r.Referer() == "" { // most forms are sent to their own page
+		return localPath(q.r.URL.EscapedPath())
 	}
-	return v.loginPage()
+	return q.loginPage()
 }
 
 // loginPage is the form's page, where that is known, or else the site's first.
-func (d *door) loginPage() string {
-	if form := d.Settings.Form; form != nil && form.Page != "" {
+func (e *loginEndpoint) loginPage() string {
+	if form := e.Settings.Form; form != nil && form.Page != "" {
 		return form.Page
 	}
 	return "/"

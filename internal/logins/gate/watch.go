@@ -8,10 +8,10 @@ import (
 
 // watch has the app answer. It calls onHead once, with the head of the answer, just
 // before that is sent; reached is false if the app never saw the request.
-func (v *visit) watch(onHead func(a answer, reached bool)) {
-	w := &watcher{ResponseWriter: v.w}
-	w.onHead = func(status int) { onHead(answer{v.r, status, w.Header()}, !w.unreached) }
-	v.next.ServeHTTP(w, v.r)
+func (q *loginRequest) watch(onHead func(a answer, reached bool)) {
+	w := &watcher{ResponseWriter: q.w}
+	w.onHead = func(status int) { onHead(answer{q.r, status, w.Header()}, !w.unreached) }
+	q.next.ServeHTTP(w, q.r)
 }
 
 type watcher struct {
@@ -22,7 +22,7 @@ type watcher struct {
 
 func (w *watcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// UpstreamUnreached is how the proxy, or a door further in, says that the app saw nothing.
+// UpstreamUnreached is how the proxy, or a endpoint further in, says that the app saw nothing.
 func (w *watcher) UpstreamUnreached() {
 	w.unreached = true
 	noteUnreached(w.ResponseWriter)
