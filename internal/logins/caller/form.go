@@ -12,16 +12,17 @@ import (
 
 	"golang.org/x/net/html"
 
+	"github.com/weir/weir/internal/logins/evidence"
 	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules"
 )
 
 // SendForm loads the login page for its cookies and hidden fields, and sends the credentials.
-func (c *Caller) SendForm(ctx context.Context, form *config.LoginForm, account, password string, asJSON bool) (Head, error) {
-	page := c.site.ResolveReference(&url.URL{Path: cmp.Or(form.Page, form.Paths[0])})
+func (c *Caller) SendForm(ctx context.Context, form *config.LoginForm, account, password string, asJSON bool) (*evidence.Answer, error) {
+	page := c.site.ResolveReference(&url.URL{Path: slices.Concat(form.Pages, form.Paths)[0]})
 	at, text, err := c.load(ctx, page)
 	if err != nil {
-		return Head{}, err
+		return nil, err
 	}
 	c.readForm(form, at, text)
 
@@ -48,8 +49,7 @@ func (c *Caller) SendForm(ctx context.Context, form *config.LoginForm, account, 
 		kind, body = "application/json", toJSON(values)
 	}
 	r.Header.Set("Content-Type", kind)
-	head, _, err := c.send(ctx, r, body)
-	return head, err
+	return c.send(ctx, r, body)
 }
 
 // readForm notes the action and the hidden fields of the form that asks for the name.

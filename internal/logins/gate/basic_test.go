@@ -68,6 +68,8 @@ func TestAmbiguousBasicIsRefused(t *testing.T) {
 	s := newSite(t, appLogin, nil)
 	for _, lines := range [][]string{
 		{"Basic YTpi", "Basic Yzpk"}, {"Bearer x", "Basic YTpi"}, {"Basic  YTpi"}, {"basic\tYTpi"}, {"Basic YTpiYw"}, {"Basic YWI="},
+		{"\u00a0Basic YTpi"}, {"\u2003basic\u2003YTpi"}, {"Basic\u0085YTpi"}, {"\xa0Basic YTpi"}, {"Ba\u017fic YTpi"},
+		{"Bearer x, Basic YTpi"}, {"XBasic YTpi"}, {`"Basic" YTpi`}, {",Basic YTpi"},
 	} {
 		c := s.stranger()
 		c.header["Authorization"] = lines
@@ -162,4 +164,74 @@ func TestGuessThatOnlyAProbeCheckedIsChargedAndSentOnce(t *testing.T) {
 	}
 	s.wantFailures("alice", 1)
 	s.wantChecked(2)
+}
+
+func TestOtherSchemesPass(t *testing.T) {
+	s := newSite(t, appLogin, nil)
+	for _, line := range []string{"Bearer a-basic-token", "token basic", "sk_live/key=", `Digest username="zoë", realm="basic"`} {
+		c := s.stranger()
+		c.header.Set("Authorization", line)
+		c.send("GET", "/public", "", "").want(http.StatusOK)
+	}
+}
+
+// The app answers 404 to whoever any credential lets in, and its page says who that is.
+func TestAnswerIsNotNeutralBesideAnotherCredential(t *testing.T) {
+	const neutral = "/public]}, test_page: /private/me, neutral: {status: 404}"
+	for name, test := range map[string]struct {
+		more, target, header, value string
+		failures                    int
+	}{
+		"no other":                 {"", "", "Accept", "text/plain", 0},
+		"the gate's own cookie":    {"", "", "Cookie", "weir_device_0=x", 0},
+		"a session":                {"", "", "Cookie", "session=mine", 1},
+		"a session within another": {"", "", "Cookie", "weir_device_0=x,session=mine", 1},
+		"a key in a header":        {"", "", "X-Key", "mine", 1},
+		"a key in the query":       {"", "?key=mine", "Accept", "text/plain", 1},
+		"a listed header":          {", other_credentials: X-Key", "", "X_key", "mine", 1},
+		"a header that is not":     {", other_credentials: X-Key", "?page=2", "X-Trace", "1", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, strings.Replace(appLogin, "/public]}", neutral+test.more, 1), nil)
+			s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/private/me" {
+					s.ServeHTTP(w, r)
+				} else {
+					w.WriteHeader(http.StatusNotFound)
+				}
+			})
+			for _, password := range []string{"guess", right} {
+				c := s.stranger()
+				c.header.Set(test.header, test.value)
+				c.basic("/private/missing"+test.target, "alice", password).want(http.StatusNotFound)
+				s.wantFailures("alice", test.failures) // the right password adds none
+			}
+		})
+	}
+}
+
+func TestUnauthorizedForAnotherReasonDoesNotCondemnThePassword(t *testing.T) {
+	for testPage, failures := range map[string]int{"": 1, ", test_page: /private/me": 0} {
+		s := newSite(t, strings.Replace(appLogin, "/public]}", "/public]}"+testPage, 1), nil)
+		s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if w.Header().Set("WWW-Authenticate", `Basic realm="app"`); r.URL.Path != "/private/registry" {
+				s.ServeHTTP(w, r)
+				return
+			}
+			w.Header().Set("WWW-Authenticate", `Bearer realm="registry"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		})
+		owner := s.stranger()
+		for range 5 {
+			owner.basic("/private/registry", "alice", right).want(http.StatusUnauthorized)
+		}
+		owner.basic("/private", "alice", right).want(http.StatusOK)
+		s.wantFailures("alice", failures)
+
+		before := s.checked.Load()
+		s.stranger().basic("/private/registry", "alice", "guess").want(http.StatusUnauthorized)
+		s.stranger().basic("/private", "alice", "another").want(http.StatusUnauthorized)
+		s.wantFailures("alice", failures+2)
+		s.wantChecked(before + 2 - int64(failures))
+	}
 }

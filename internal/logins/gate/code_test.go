@@ -3,6 +3,7 @@ package gate_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -87,4 +88,86 @@ func TestAppIsAdvisedToAskAStrangerForMore(t *testing.T) {
 			s.Errorf("the app was told %q, want true after five failures", advice)
 		}
 	})
+}
+
+func TestCodeByAnotherMethodIsCounted(t *testing.T) {
+	s := newSite(t, appLogin, nil)
+	bob := s.stranger()
+	bob.login("bob", right)
+	bob.send("PUT", "/code", formType, "code=1").want(http.StatusOK)
+	s.wantFailures("bob", 1)
+}
+
+// onePath has the app take codes at the password's path, and prefer them to a password.
+func onePath(t *testing.T, more string) *site {
+	s := newSite(t, strings.Replace(appLogin, "{match: {method: POST, path: /code}}", "{pending: {redirects_to: /code}, "+more+"}\n    other_forms: true", 1), nil)
+	s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("code") != "" {
+			r.URL.Path = "/code"
+		}
+		s.ServeHTTP(w, r)
+	})
+	return s
+}
+
+func TestPasswordAndCodeAtOnePathSpendTheirOwnBudgets(t *testing.T) {
+	for _, more := range []string{`code: "field:code"`, "match: {method: POST, path: /session}"} {
+		s := onePath(t, more)
+		send := func(c *client, body string) reply { return c.send("POST", "/session", formType, body) }
+		owner := s.stranger()
+		owner.login("bob", right).want(http.StatusSeeOther)
+		if send(owner, "code="+rightCode).want(http.StatusSeeOther).deviceCookie() == "" {
+			t.Error("the code earned no trust")
+		}
+		send(s.stranger(), "code=1").want(http.StatusBadRequest)
+
+		thief := s.stranger()
+		thief.login("bob", right).want(http.StatusSeeOther)
+		send(thief, credentials("decoy", "x")+"&code=1").want(http.StatusBadRequest)
+		send(thief, "username=decoy&code=1").want(http.StatusBadRequest)
+		send(thief, "code=&code=1").want(http.StatusBadRequest)
+		for i := range 10 {
+			send(thief, []string{"", "username=bob&", credentials("bob", right) + "&"}[i%3]+fmt.Sprint("code=", i)).want(http.StatusOK)
+		}
+		send(thief, "code="+rightCode).wantVerdict(login.Wait)
+		s.stranger().login("bob", right).want(http.StatusSeeOther)
+
+		thief.login("decoy", "x").want(http.StatusOK) // the app's session still waits for bob's code
+		send(thief, credentials("decoy", "x")+"&code=1").want(http.StatusBadRequest)
+	}
+}
+
+func TestPasswordAndCodeInOneRequest(t *testing.T) {
+	const policy = `logins: [{name: app, match: {path: /session}, account: "field:username", password: "field:password",
+  success: {json: {ok: true}}, second_factor: {code: "field:otp", pending: {json: {need: otp}}}}]`
+	s := newSite(t, policy, nil)
+	s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.FormValue("password") != right:
+			fmt.Fprint(w, `{"ok":false}`)
+		case r.FormValue("otp") != rightCode:
+			fmt.Fprint(w, `{"ok":false,"need":"otp"}`)
+		default:
+			fmt.Fprint(w, `{"ok":true}`)
+		}
+	})
+	try := func(c *client, password string, code any) reply {
+		s.clock.Advance(20 * time.Second)
+		return c.send("POST", "/session", formType, fmt.Sprint(credentials("bob", password), "&otp=", code))
+	}
+	owner := s.stranger()
+	if try(owner, right, "").deviceCookie() != "" || try(owner, right, rightCode).deviceCookie() == "" {
+		t.Error("want trust for the password with the code, and not without it")
+	}
+	for i := range 5 { // these spend the passwords' budget, and leave the codes' whole
+		try(s.stranger(), "guess", i).want(http.StatusOK)
+	}
+	thief := s.stranger()
+	for i := range 10 {
+		try(thief, right, i).want(http.StatusOK)
+	}
+	try(thief, right, rightCode).wantVerdict(login.Wait)
+	try(thief, right, "").want(http.StatusOK)
+	try(owner, right, rightCode).want(http.StatusOK)
+	s.wantFailures("bob", 15)
 }

@@ -1,7 +1,7 @@
 package gate
 
 import (
-	"encoding/base64"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -12,6 +12,9 @@ import (
 
 // answerHeader carries a program's answer to a challenge, on the login request itself.
 const answerHeader = "X-Weir-Challenge"
+
+// cookiePrefix begins the name of each of the gate's cookies.
+const cookiePrefix = "weir_"
 
 func (q *loginRequest) cookie(name string) string {
 	if cookie, err := q.r.Cookie(name); err == nil {
@@ -39,30 +42,49 @@ func (q *loginRequest) onHTTPS() bool {
 
 // subject stands for an account in a challenge, so that no page holds a name.
 func (e *loginEndpoint) subject(account string) string {
-	return e.sealer.tag("account", e.Guard.Fold(account))
+	return e.key.Tag("account", e.Guard.Fold(account))
 }
 
 // keepProof has the browser bring a solved challenge to its next attempt. The guard
 // lets the proof be spent once, however often the cookie is sent.
 func (q *loginRequest) keepProof(subject string, proof challenge.Proof) {
-	sealed := q.sealer.seal(subject, strconv.FormatInt(proof.Expires.Unix(), 10)+" "+proof.ID)
-	q.setCookie(q.proofCookie, base64.RawURLEncoding.EncodeToString(sealed), challenge.Life)
+	sealed := q.key.SealText(subject, []byte(strconv.FormatInt(proof.Expires.Unix(), 10)+" "+proof.ID))
+	q.setCookie(q.proofCookie, sealed, challenge.Life)
 }
 
 // proof returns the id of a solved challenge that the request holds for an account, or "".
-func (q *loginRequest) proof(account string) string {
+// It fails only if a hosted provider cannot say whether an answer is right.
+func (q *loginRequest) proof(account string) (id string, err error) {
 	if answer := q.r.Header.Get(answerHeader); answer != "" {
-		proof, _ := q.verify(q.subject(account), answer) // without one, a new challenge follows
-		return proof.ID
+		proof, err := q.checkAnswer(q.subject(account), answer)
+		if errors.Is(err, challenge.ErrUnavailable) {
+			return "", err
+		}
+		return proof.ID, nil // without one, a new challenge follows
 	}
-	sealed, err := base64.RawURLEncoding.DecodeString(q.cookie(q.proofCookie))
-	if err != nil || len(sealed) == 0 {
-		return ""
+	sealed := q.cookie(q.proofCookie)
+	if sealed == "" {
+		return "", nil
 	}
-	text, _ := q.sealer.open(q.subject(account), sealed)
-	until, id, _ := strings.Cut(text, " ")
-	if expires, err := strconv.ParseInt(until, 10, 64); err != nil || q.gate.set.Now().Unix() >= expires {
-		return ""
+	text, _, _ := q.key.OpenText(q.subject(account), sealed)
+	until, id, _ := strings.Cut(string(text), " ")
+	if expires, _ := strconv.ParseInt(until, 10, 64); q.gate.set.Now().Unix() >= expires {
+		return "", nil
 	}
-	return id
+	return id, nil
+}
+
+func (q *loginRequest) checkAnswer(subject, answer string) (challenge.Proof, error) {
+	return q.CheckAnswer(q.r.Context(), challenge.Answer{Account: subject, Text: answer, Client: q.request.Addr, Host: q.request.Host})
+}
+
+// hasAppCookie reports whether a request holds anything that an app could read as its own cookie.
+func hasAppCookie(header http.Header) bool {
+	for pair := range strings.SplitSeq(strings.Join(header["Cookie"], ";"), ";") {
+		pair = strings.TrimSpace(pair)
+		if pair != "" && (!strings.HasPrefix(pair, cookiePrefix) || strings.ContainsFunc(pair, func(r rune) bool { return r <= ' ' || r > '~' || r == ',' })) {
+			return true
+		}
+	}
+	return false
 }

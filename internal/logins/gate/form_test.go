@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/logins/gate"
 )
 
 func TestAmbiguousLoginsAreNotForwarded(t *testing.T) {
@@ -132,19 +135,13 @@ func TestSuccessNeedsProof(t *testing.T) {
 
 func TestOnlyAnUnreachedUpstreamIsNeutral(t *testing.T) {
 	onBothStores(t, appLogin, func(s *site) {
-		reached := false
-		s.handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			if !reached {
-				w.(interface{ UpstreamUnreached() }).UpstreamUnreached()
-			}
-			w.WriteHeader(http.StatusBadGateway)
-		})
+		s.failure = &gate.Failure{Problem: httpreply.Problem{Status: http.StatusBadGateway}}
 		c := s.stranger()
 		for range 10 {
 			c.login("alice", right).want(http.StatusBadGateway)
 		}
 		s.wantFailures("alice", 0)
-		reached = true
+		s.failure.Reached = true
 		for range 3 { // and a password that may be right is not held to one try a minute
 			c.login("alice", right).want(http.StatusBadGateway)
 		}

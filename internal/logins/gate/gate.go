@@ -1,23 +1,25 @@
-// Package gate puts the login guard in front of an unmodified app. It finds the
-// name and the password in a request, asks the guard, and reads the outcome from the
-// app's answer. A false success would refund a guess and earn trust for the victim's
-// name, so it demands proof of a success and charges everything else.
+// Package gate puts the login guard in front of an unmodified app. It finds the name and
+// the password in a request, asks the guard, and reports the outcome that package
+// evidence reads from the app's answer.
 package gate
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/httpreply/page"
 	"github.com/weir/weir/internal/logins/registry"
 	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/seal"
 )
 
 // Paths that the gate answers itself, wherever the policy has a login.
 const (
 	ownPaths      = "/.weir/"
 	challengePath = ownPaths + "challenge"
+	scriptPath    = ownPaths + "login.js"
 )
 
 // Gate guards the logins of one policy. It is safe for concurrent use.
@@ -33,24 +35,34 @@ type loginEndpoint struct {
 	gate *Gate
 
 	form, code   *pathMatcher // nil where the login has no such request
+	checks       []*pathMatcher
 	basic, block *rules.Matcher
-	formPages    *rules.Matcher // form's own paths, with any method
-	codePages    *rules.Matcher // code's paths, with any method
+	retest       *rules.Matcher // nil if a 401 can be taken at its word everywhere
+	codePages    *rules.Matcher // code's paths and what lies below them, with any method
 
-	deviceCookie, proofCookie string
-	challengePage             *page.Layout
-	sealer                    *sealer
-	pending                   *pendingLogins
-	failedProbes              *failedProbes
+	deviceCookie, proofCookie, accountCookie string
+
+	challengePage *page.Layout
+	key           *seal.Key
+	pending       *pendingLogins // nil unless a code can come without its password
+	failedProbes  *failedProbes
+	inFlight      coalescer
 }
 
-// pathMatcher is a match, and the same match without what lies below its paths.
-type pathMatcher struct{ within, at *rules.Matcher }
+// pathMatcher is a match in three widths.
+type pathMatcher struct {
+	within    *rules.Matcher // as the policy has it
+	at        *rules.Matcher // without what lies below its paths
+	anyMethod *rules.Matcher // like at, with any method
+}
 
 func newPathMatcher(match config.Match) *pathMatcher {
-	within := rules.NewMatcher(match)
+	m := &pathMatcher{within: rules.NewMatcher(match)}
 	match.Exact = true
-	return &pathMatcher{within, rules.NewMatcher(match)}
+	m.at = rules.NewMatcher(match)
+	match.Methods = nil
+	m.anyMethod = rules.NewMatcher(match)
+	return m
 }
 
 // New returns the gate for a set of guards, which were made from the same settings.
@@ -71,14 +83,16 @@ func New(set *registry.Set, settings *config.Settings) (*Gate, error) {
 func (g *Gate) newEndpoint(entry *registry.Entry) (e *loginEndpoint, err error) {
 	l := entry.Settings
 	e = &loginEndpoint{Entry: entry, gate: g, challengePage: challengeLayout(entry.Challenger.Widget())}
-	if e.sealer, err = newSealer(g.set.Secret, l.Name); err != nil {
+	if e.key, err = seal.ForGate(g.set.Secret, l.Name); err != nil {
 		return nil, err
 	}
-	suffix := e.sealer.tag("cookies", "")[:8]
-	e.deviceCookie, e.proofCookie = "weir_device_"+suffix, "weir_proof_"+suffix
+	suffix := e.key.Tag("cookies", "")[:8]
+	e.deviceCookie, e.proofCookie, e.accountCookie = cookiePrefix+"device_"+suffix, cookiePrefix+"proof_"+suffix, cookiePrefix+"account_"+suffix
 	if l.Form != nil {
 		e.form = newPathMatcher(l.Form.Match)
-		e.formPages = rules.NewMatcher(config.Match{Hosts: l.Form.Hosts, Paths: l.Form.Paths, Exact: true, Headers: l.Form.Headers})
+	}
+	for _, check := range l.OtherChecks {
+		e.checks = append(e.checks, newPathMatcher(check.Match))
 	}
 	if l.Basic != nil {
 		e.basic = rules.NewMatcher(l.Basic.Match)
@@ -86,13 +100,18 @@ func (g *Gate) newEndpoint(entry *registry.Entry) (e *loginEndpoint, err error) 
 			return nil, err
 		}
 	}
+	if l.Basic != nil && l.Basic.Retest != nil {
+		e.retest = rules.NewMatcher(config.Match{Paths: l.Basic.Retest, Exact: true})
+	}
 	if l.Block != nil {
 		e.block = rules.NewMatcher(*l.Block)
 	}
 	if l.Code != nil {
 		e.code = newPathMatcher(l.Code.Match)
 		e.codePages = rules.NewMatcher(config.Match{Hosts: l.Code.Hosts, Paths: l.Code.Paths})
-		e.pending, err = newPendingLogins(g.set.Store, e.sealer, l.Name, g.settings.Store.MemoryCap)
+	}
+	if l.Code != nil && l.Code.SessionCookie != "" {
+		e.pending, err = newPendingLogins(g.set.Store, e.key, l.Name, g.settings.Store.MemoryCap)
 	}
 	return e, err
 }
@@ -107,27 +126,29 @@ func (g *Gate) Covers(request *rules.Request) bool {
 	return false
 }
 
-// Serve answers r, which request describes, or has app answer it. The forwarding
-// headers must still be the client's. For a request that cannot have reached the
-// upstream, app calls the writer's UpstreamUnreached method, if it has one. App may also
-// be given a GET for another page, which it knows by its RequestURI.
-func (g *Gate) Serve(w http.ResponseWriter, r *http.Request, request *rules.Request, app http.Handler) {
+// Handle answers r, which request describes, or has upstream answer it. The forwarding
+// headers must still be the client's.
+func (g *Gate) Handle(w http.ResponseWriter, r *http.Request, request *rules.Request, upstream Upstream) {
 	if len(g.endpoints) > 0 && strings.HasPrefix(request.Path, ownPaths) {
 		g.serveOwn(w, r, request)
 		return
 	}
-	next := app
+	var steps []step
+	for _, e := range g.endpoints { // first, as it is in the app
+		if e.takesBasic(request) {
+			steps = append(steps, step{e, (*loginRequest).serveBasic, true})
+		}
+	}
 	for _, e := range g.endpoints {
 		if serve := e.choose(request); serve != nil {
-			next = e.wrap(serve, request, next, app)
+			steps = append(steps, step{e, serve, false})
 		}
 	}
-	for _, e := range g.endpoints { // outermost, as it is in the app
-		if e.takesBasic(request) {
-			next = e.wrap((*loginRequest).serveBasic, request, next, app)
-		}
+	if steps != nil {
+		(&exchange{request: request, upstream: upstream}).run(w, r, steps)
+	} else if failure := upstream.Forward(w, r); failure != nil {
+		failure.write(w, r)
 	}
-	next.ServeHTTP(w, r)
 }
 
 func (e *loginEndpoint) takesBasic(request *rules.Request) bool {
@@ -140,28 +161,36 @@ func (e *loginEndpoint) choose(request *rules.Request) func(*loginRequest) {
 	switch {
 	case e.block != nil && e.block.Wide(request):
 		return (*loginRequest).serveBlocked
-	case e.code != nil && e.code.at.Literal(request) && !isSafe(request.Method):
+	case e.form == nil:
+		return nil
+	case e.code != nil && e.code.at.Literal(request) && !isSafe(request.Method) && !e.form.at.Literal(request):
 		return (*loginRequest).serveCode
-	case e.form != nil && e.form.at.Wide(request):
+	case e.form.at.Wide(request):
 		return (*loginRequest).serveForm
-	case e.code != nil && e.code.within.Wide(request) && (!isSafe(request.Method) || e.Settings.Code.Methods != nil):
-		return (*loginRequest).serveCode
-	case e.code != nil && e.codePages.Wide(request):
-		return (*loginRequest).serveCodePage
-	case e.form != nil && e.form.within.Wide(request):
+	case e.checkFor(request) >= 0:
+		return (*loginRequest).serveOtherCheck
+	case e.code != nil && !(e.Settings.Code.SharesPath && (e.form.within.Wide(request) || e.form.anyMethod.Wide(request))):
+		if e.code.within.Wide(request) && (!isSafe(request.Method) || e.Settings.Code.Methods != nil) {
+			return (*loginRequest).serveCode
+		}
+		if e.codePages.Wide(request) {
+			return (*loginRequest).serveCodePage
+		}
+	}
+	switch {
+	case e.form.within.Wide(request):
 		return (*loginRequest).serveForm
-	case e.form != nil && e.formPages.Wide(request):
+	case e.form.anyMethod.Wide(request):
 		return (*loginRequest).serveOtherMethod
 	}
 	return nil
 }
 
-func isSafe(method string) bool {
-	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
+// checkFor returns the index of the other check that a request is for, or -1.
+func (e *loginEndpoint) checkFor(request *rules.Request) int {
+	return slices.IndexFunc(e.checks, func(m *pathMatcher) bool { return m.within.Wide(request) })
 }
 
-func (e *loginEndpoint) wrap(serve func(*loginRequest), request *rules.Request, next, app http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		serve(&loginRequest{loginEndpoint: e, w: w, r: r, request: request, next: next, app: app})
-	})
+func isSafe(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
 }

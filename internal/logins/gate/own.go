@@ -17,8 +17,12 @@ const maxOwnForm = 2 * challenge.MaxAnswer
 // sameSite keeps another site from replacing a browser's device cookie with its own.
 var sameSite = http.NewCrossOriginProtection()
 
-// serveOwn takes answers to challenges, and redeems passes.
+// serveOwn answers the paths below /.weir/: the script, challenges and passes.
 func (g *Gate) serveOwn(w http.ResponseWriter, r *http.Request, request *rules.Request) {
+	if request.Path == scriptPath && isSafe(r.Method) {
+		serveScript(w, r)
+		return
+	}
 	if sameSite.Check(r) != nil {
 		httpreply.Error(w, r, http.StatusForbidden, "Another site cannot send this form.")
 		return
@@ -28,7 +32,7 @@ func (g *Gate) serveOwn(w http.ResponseWriter, r *http.Request, request *rules.R
 		httpreply.Error(w, r, http.StatusBadRequest, "The form cannot be read.")
 		return
 	}
-	q := &loginRequest{w: w, r: r, request: request}
+	q := &loginRequest{w: w, r: r, exchange: &exchange{request: request}}
 	for _, e := range g.endpoints {
 		if e.Settings.Name == r.Form.Get("login") {
 			q.loginEndpoint = e
@@ -37,6 +41,8 @@ func (g *Gate) serveOwn(w http.ResponseWriter, r *http.Request, request *rules.R
 	switch isPost := r.Method == http.MethodPost; {
 	case q.loginEndpoint != nil && request.Path == challengePath && isPost:
 		q.takeAnswer()
+	case q.loginEndpoint != nil && request.Path == challengePath:
+		q.offerChallenge()
 	case q.loginEndpoint != nil && request.Path == registry.PassPath && isPost:
 		q.redeemPass()
 	case q.loginEndpoint != nil && request.Path == registry.PassPath:
@@ -46,12 +52,20 @@ func (g *Gate) serveOwn(w http.ResponseWriter, r *http.Request, request *rules.R
 	}
 }
 
-func (q *loginRequest) verify(subject, answer string) (challenge.Proof, error) {
-	proof, err := q.Challenger.Verify(q.r.Context(), subject, answer, q.request.Addr)
-	if errors.Is(err, challenge.ErrUnavailable) {
-		q.warn("cannot check the answer to a challenge", err)
+// offerChallenge gives the wait page a fresh puzzle, or shows a hosted provider's widget.
+func (q *loginRequest) offerChallenge() {
+	subject, back := q.r.Form.Get("subject"), localPath(q.r.Form.Get("back"))
+	switch issued, err := q.Challenger.Issue(subject); {
+	case err != nil:
+		q.warn("cannot issue a challenge", err)
+		q.tell(http.StatusServiceUnavailable, "The check is not available", "Please try again in a moment.", back)
+	case httpreply.WantsPage(q.r):
+		q.showChallenge(http.StatusOK, issued, subject, back, 0)
+	default:
+		q.w.Header().Set("Content-Type", "application/json")
+		q.w.Header().Set("Cache-Control", "no-store")
+		_ = json.NewEncoder(q.w).Encode(issued) // a client that has gone cannot be told
 	}
-	return proof, err
 }
 
 func (q *loginRequest) takeAnswer() {
@@ -60,11 +74,14 @@ func (q *loginRequest) takeAnswer() {
 	if field := q.Challenger.Widget().Field; field != "" {
 		answer = form.Get(field)
 	}
-	switch proof, err := q.verify(subject, answer); {
+	switch proof, err := q.checkAnswer(subject, answer); {
 	case errors.Is(err, challenge.ErrUnavailable):
 		q.tell(http.StatusServiceUnavailable, "The check is not available", "It could not be confirmed just now. Please try again in a moment.", back)
 	case err != nil:
 		q.tell(http.StatusBadRequest, "The check did not pass", "It may have expired. Sign in again for a new one.", back)
+	case q.r.Header.Get("Accept") == "application/json": // the wait page stays where it is
+		q.keepProof(subject, proof)
+		q.w.WriteHeader(http.StatusNoContent)
 	default:
 		q.keepProof(subject, proof)
 		q.w.Header().Set("Location", back) // http.Redirect would tidy the path, perhaps into another site's
@@ -114,7 +131,7 @@ func (q *loginRequest) welcome(account, trusted, device string) {
 // tell states a problem, and gives a browser the way back.
 func (q *loginRequest) tell(status int, heading, detail, back string) {
 	if httpreply.WantsPage(q.r) {
-		showMessage(q.w, status, heading, detail, back)
+		showProblem(q.w, status, heading, detail, back)
 	} else {
 		httpreply.Error(q.w, q.r, status, heading+". "+detail)
 	}

@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/logins/challenge"
+	"github.com/weir/weir/internal/logins/gate"
 	"github.com/weir/weir/login"
 )
 
@@ -78,6 +80,12 @@ func TestHostedChallengeAgainstAStandIn(t *testing.T) {
 		}
 		answer("robot", http.StatusBadRequest)
 		answer("down", http.StatusServiceUnavailable)
+		program := browser.clone()
+		program.header = http.Header{"X-Weir-Challenge": {"down"}}
+		program.login("alice", right).want(http.StatusServiceUnavailable)
+		if !strings.Contains(s.log.String(), "cannot check the answer to a challenge") {
+			t.Errorf("%s: no warning in %s", provider, s.log.String())
+		}
 		answer("human", http.StatusSeeOther)
 		late := browser.clone()
 		s.clock.Advance(challenge.Life)
@@ -107,4 +115,43 @@ func TestPassLetsOneBrowserOrNetworkIn(t *testing.T) {
 			s.stranger().send("POST", link, "", "").want(http.StatusGone)
 		}
 	})
+}
+
+func TestEveryPageLeadsBackToTheForm(t *testing.T) {
+	s := newSite(t, appLogin+"    form_page: /login\n", nil)
+	// After a wrong password the browser is at /session, which a link cannot show again.
+	for referer, back := range map[string]string{"/login?next=/cart": "/login?next=/cart", "/session": "/login"} {
+		browser := s.stranger()
+		browser.header = http.Header{"Accept": {"text/html"}, "Referer": {"http://example.com" + referer}}
+		pages := []reply{browser.send("POST", "/session", formType, "username=a&username=b").want(http.StatusBadRequest)}
+		s.failure = &gate.Failure{Problem: httpreply.Problem{Status: http.StatusBadGateway}}
+		pages = append(pages, browser.login(referer, right).want(http.StatusBadGateway))
+		s.failure = nil
+		for i := range 3 {
+			browser.login(referer, fmt.Sprint(i))
+		}
+		for _, page := range append(pages, browser.login(referer, right).want(http.StatusTooManyRequests)) {
+			if !regexp.MustCompile(`href="` + regexp.QuoteMeta(back) + `"[^>]*>Back to sign-in`).MatchString(page.Body.String()) {
+				t.Errorf("the %d page does not lead to %s: %s", page.Code, back, page.Body)
+			}
+		}
+	}
+}
+
+func TestWaitPageLeadsToAHostedWidget(t *testing.T) {
+	s := newSite(t, strings.Replace(appLogin, "work: 1000", "provider: turnstile, site_key: public, secret: hush", 1), nil)
+	browser := s.stranger()
+	browser.header.Set("Accept", "text/html")
+	for i := range 5 {
+		s.clock.Advance(time.Minute)
+		browser.login("alice", fmt.Sprint(i))
+	}
+	page := browser.login("alice", right).want(http.StatusTooManyRequests).Body.String()
+	link := regexp.MustCompile(`id="back" href="(/.weir/challenge[^"]*)"`).FindStringSubmatch(page)
+	if link == nil {
+		t.Fatalf("no link to the check in %s", page)
+	}
+	if page = browser.send("GET", html.UnescapeString(link[1]), "", "").want(http.StatusOK).Body.String(); !strings.Contains(page, `data-sitekey="public" data-action="login"`) {
+		t.Errorf("no widget in %s", page)
+	}
 }

@@ -1,18 +1,20 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/weir/weir/internal/logins/evidence"
+	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules"
 )
 
@@ -35,15 +37,14 @@ const (
 	proven
 )
 
-// probe tests a Basic success. A public page answers 200 to any password, and so does
+// probe tests a Basic password. A public page answers 200 to any password, and so does
 // one that took a cookie or a token instead. The request may have done something, so no
 // probe has its method, query, body or cookies, and none takes the password to its URL.
 type probe struct {
 	*loginRequest
+	// original is the request before the gateway rewrote its headers.
 	original *http.Request
 }
-
-func (q *loginRequest) newProbe() probe { return probe{q, q.r.Clone(q.r.Context())} }
 
 func (p probe) test() finding {
 	switch {
@@ -55,7 +56,7 @@ func (p probe) test() finding {
 		return unknown
 	}
 	for _, page := range p.testPages() {
-		if p.demandsPassword(page) {
+		if p.demand(page) != nil {
 			return p.testPassword(page)
 		}
 	}
@@ -65,25 +66,19 @@ func (p probe) test() finding {
 // isPlain reports a request that had no way in but its path and its headers.
 func (p probe) isPlain() bool {
 	r := p.original
-	for pair := range strings.SplitSeq(strings.Join(r.Header["Cookie"], ";"), ";") {
-		name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
-		if pair != "" && (name != p.deviceCookie && name != p.proofCookie || strings.ContainsAny(value, " ,\t")) {
-			return false
-		}
-	}
-	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.URL.RawQuery == "" && r.ContentLength == 0
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.URL.RawQuery == "" && r.ContentLength == 0 && !hasAppCookie(r.Header)
 }
 
 // testOwnPage asks as a browser does before it prompts for the password.
 func (p probe) testOwnPage() finding {
-	if !p.demandsPassword(p.request.Path) {
+	if p.demand(p.request.Path) == nil {
 		return unknown
 	}
 	others := p.original.Header.Clone()
 	for _, name := range []string{"Authorization", "Cookie", "Connection", "Upgrade", p.Settings.Basic.CodeHeader} {
 		others.Del(name)
 	}
-	if len(others) > len(p.blankHeader()) && p.ask(p.request.Path, others) != http.StatusUnauthorized {
+	if len(others) > len(p.blankHeader()) && p.ask(p.request.Path, others).Status != http.StatusUnauthorized {
 		return unknown // one of them is a key
 	}
 	return proven
@@ -93,7 +88,7 @@ func (p probe) testOwnPage() finding {
 // folders, from the top: that is where an app's own handlers are least likely to take it.
 func (p probe) testPages() (pages []string) {
 	if page := p.Settings.Basic.TestPage; page != "" {
-		return []string{(&url.URL{Path: page}).EscapedPath()}
+		return []string{page}
 	}
 	path := p.request.Path
 	for i := 0; i < len(path) && len(pages) < maxProbeDepth; i++ {
@@ -108,23 +103,27 @@ func (p probe) testPages() (pages []string) {
 	return pages
 }
 
-func (p probe) demandsPassword(page string) bool {
+// demand returns the 401 with which a page answers a request without credentials, or nil.
+func (p probe) demand(page string) *evidence.Answer {
 	header := p.blankHeader() // in the key, so that one client's odd header spoils nobody else's probe
-	key := p.sealer.tag("page", fmt.Sprintln(p.request.Host, page, p.request.Addr, header))
-	return p.failedProbes.passes(key, p.gate.set.Now(), p.Settings.Policy.BasicLife, func() (bool, int) {
-		status := p.ask(page, header)
-		return status == http.StatusUnauthorized, status
+	key := p.key.Tag("page", fmt.Sprintln(p.request.Host, page, p.request.Addr, header))
+	return p.failedProbes.run(key, p.gate.set.Now(), p.Settings.Policy.BasicLife, func() (*evidence.Answer, bool) {
+		a := p.ask(page, header)
+		return a, a.Status == http.StatusUnauthorized
 	})
 }
 
 func (p probe) testPassword(page string) finding {
 	header, basic := p.blankHeader(), p.Settings.Basic
 	header["Authorization"] = p.original.Header["Authorization"]
-	key := p.sealer.tag("password", p.request.Host+" "+header.Get("Authorization"))
-	if p.failedProbes.passes(key, p.gate.set.Now(), p.Settings.Policy.StaleLife, func() (bool, int) {
-		status := p.ask(page, header)
-		return basic.Success.Status.Has(status) || status == http.StatusNotFound && basic.TestPage == "", status
-	}) {
+	key := p.key.Tag("password", p.request.Host+" "+header.Get("Authorization"))
+	if p.failedProbes.run(key, p.gate.set.Now(), p.Settings.Policy.StaleLife, func() (*evidence.Answer, bool) {
+		a := p.ask(page, header)
+		if basic.TestPage != "" || basic.Success.ReadsBody() {
+			return a, a.Status != 0 && a.Shows(&basic.Success)
+		}
+		return a, basic.Success.Status.Has(a.Status) || a.Status == http.StatusNotFound
+	}) != nil {
 		return proven
 	}
 	return doubted
@@ -142,29 +141,31 @@ func (p probe) blankHeader() http.Header {
 	return header
 }
 
-// ask returns the status of a GET, or 0 if the app gave none. The page is escaped.
-func (p probe) ask(page string, header http.Header) (status int) {
+// ask returns the answer to a GET, whose status is 0 if the app gave none. The page is escaped.
+func (p probe) ask(page string, header http.Header) (a *evidence.Answer) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(p.original.Context()), probeTimeout)
 	defer cancel()
+	r := p.original.WithContext(ctx)
+	a = &evidence.Answer{Request: r, Header: http.Header{}}
 	target, err := url.ParseRequestURI(page)
 	if err != nil {
-		return 0
+		return a
 	}
-	r := p.original.WithContext(ctx)
-	r.Method, r.URL, r.RequestURI, r.Header = http.MethodGet, target, page, header
+	r.Method, r.URL, r.RequestURI, r.Header = http.MethodGet, target, page, header.Clone()
 	r.Body, r.ContentLength, r.TransferEncoding, r.Trailer = http.NoBody, 0, nil, nil
-
-	head := &headOnly{header: http.Header{}}
+	success := &p.Settings.Basic.Success
+	if success.ReadsBody() {
+		evidence.AcceptReadable(r.Header)
+	}
 	defer func() {
 		if cause := recover(); cause != nil && cause != any(http.ErrAbortHandler) {
 			panic(cause)
 		}
-		if !head.unreached {
-			status = head.status
-		}
 	}()
-	p.app.ServeHTTP(head, r)
-	return
+	if p.upstream.Probe(recorder{a, success}, r) != nil {
+		a.Status = 0
+	}
+	return a
 }
 
 // failedProbes remembers the probes that failed, so that the app is not asked for a public
@@ -179,39 +180,43 @@ func newFailedProbes() (*failedProbes, error) {
 	return &failedProbes{until: until}, err
 }
 
-// passes runs a test, unless that is under way or has failed within its ttl. A failure
-// is not remembered if its status says that the app was in trouble.
-func (s *failedProbes) passes(key string, now time.Time, ttl time.Duration, test func() (passed bool, status int)) bool {
-	passed, _, _ := s.running.Do(key, func() (any, error) {
-		if until, _ := s.until.Get(key); now.Before(until) {
-			return false, nil
+// run returns the answer to a test that passed, or nil. It does not repeat a test that is under
+// way or has failed within ttl. A failure is not remembered if the app was in trouble.
+func (f *failedProbes) run(key string, now time.Time, ttl time.Duration, test func() (a *evidence.Answer, passed bool)) *evidence.Answer {
+	result, _, _ := f.running.Do(key, func() (any, error) {
+		if until, _ := f.until.Get(key); now.Before(until) {
+			return nil, nil
 		}
-		passed, status := test()
-		if !passed && status != 0 && !inTrouble(status) {
-			s.until.Add(key, now.Add(ttl))
+		a, passed := test()
+		if passed {
+			return a, nil
 		}
-		return passed, nil
+		if a.Status != 0 && !a.InTrouble() {
+			f.until.Add(key, now.Add(ttl))
+		}
+		return nil, nil
 	})
-	return passed.(bool)
+	a, _ := result.(*evidence.Answer)
+	return a
 }
 
-// headOnly keeps an answer's status, and breaks off its body.
-type headOnly struct {
-	header    http.Header
-	status    int
-	unreached bool
+// recorder keeps a probe's answer. It breaks the body off, unless that may show a success.
+type recorder struct {
+	answer  *evidence.Answer
+	success *config.Evidence
 }
 
-var errEnough = errors.New("only the status is wanted")
+var errEnough = errors.New("no more of the answer is wanted")
 
-func (h *headOnly) Header() http.Header    { return h.header }
-func (h *headOnly) WriteHeader(status int) { h.status = status }
-func (h *headOnly) FlushError() error      { return errEnough }
-func (h *headOnly) UpstreamUnreached()     { h.unreached = true }
+func (r recorder) Header() http.Header    { return r.answer.Header }
+func (r recorder) WriteHeader(status int) { r.answer.Status = status }
+func (r recorder) FlushError() error      { return nil }
 
-func (h *headOnly) Write([]byte) (int, error) {
-	if h.status == 0 {
-		h.status = http.StatusOK
+func (r recorder) Write(body []byte) (int, error) {
+	a := r.answer
+	if a.Status = cmp.Or(a.Status, http.StatusOK); !a.NeedsBody(r.success) || len(a.Body) > evidence.MaxBody {
+		return 0, errEnough
 	}
-	return 0, errEnough
+	a.Body = append(a.Body, body...)
+	return len(body), nil
 }

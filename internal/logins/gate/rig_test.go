@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/logins/challenge"
 	"github.com/weir/weir/internal/logins/gate"
 	"github.com/weir/weir/internal/logins/registry"
@@ -104,7 +106,8 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type site struct {
 	*testing.T
 	app
-	handler http.Handler // the app, unless a test replaces it
+	handler http.Handler  // the app, unless a test replaces it
+	failure *gate.Failure // if set, there is no answer
 	clock   *weirtest.Clock
 	redis   *redistest.Node // nil in memory
 	log     logBuffer
@@ -113,6 +116,20 @@ type site struct {
 	gates [2]*gate.Gate
 	turn  atomic.Int64
 	last  netip.Addr
+}
+
+// upstream hands the gate's requests to the site's handler.
+type upstream struct{ *site }
+
+func (u upstream) Probe(w http.ResponseWriter, r *http.Request) *gate.Failure { return u.Forward(w, r) }
+
+func (upstream) BodyProblem() (httpreply.Problem, bool) { return httpreply.Problem{}, false }
+
+func (u upstream) Forward(w http.ResponseWriter, r *http.Request) *gate.Failure {
+	if u.failure == nil {
+		u.handler.ServeHTTP(w, r)
+	}
+	return u.failure
 }
 
 type logBuffer struct {
@@ -212,16 +229,17 @@ type client struct {
 	address string
 	cookies map[string]string
 	header  http.Header
+	ctx     context.Context
 }
 
 // stranger returns a client at an address that has not been used.
 func (s *site) stranger() *client {
 	s.last = s.last.Next()
-	return &client{s, s.last.String(), map[string]string{}, http.Header{}}
+	return &client{s, s.last.String(), map[string]string{}, http.Header{}, s.Context()}
 }
 
 func (c *client) clone() *client {
-	return &client{c.site, c.address, maps.Clone(c.cookies), c.header.Clone()}
+	return &client{c.site, c.address, maps.Clone(c.cookies), c.header.Clone(), c.ctx}
 }
 
 // moved returns the same browser on another network.
@@ -237,7 +255,7 @@ type reply struct {
 }
 
 func (c *client) send(method, target, kind, body string) reply {
-	r := httptest.NewRequest(method, target, strings.NewReader(body))
+	r := httptest.NewRequestWithContext(c.ctx, method, target, strings.NewReader(body))
 	r.RemoteAddr, r.Header = c.address+":4000", c.header.Clone()
 	if kind != "" {
 		r.Header.Set("Content-Type", kind)
@@ -247,7 +265,7 @@ func (c *client) send(method, target, kind, body string) reply {
 	}
 	w, s := httptest.NewRecorder(), c.site
 	request := rules.Request{Method: method, Host: r.Host, Path: r.URL.EscapedPath(), Header: r.Header, Addr: netip.MustParseAddr(c.address)}
-	s.gates[s.turn.Add(1)%2].Serve(w, r, &request, s.handler)
+	s.gates[s.turn.Add(1)%2].Handle(w, r, &request, upstream{s})
 	for _, line := range w.Header()["Set-Cookie"] {
 		if cookie, err := http.ParseSetCookie(line); err == nil {
 			c.cookies[cookie.Name] = cookie.Value

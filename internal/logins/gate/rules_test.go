@@ -28,7 +28,7 @@ func TestWaitsDoubleAndAreTrue(t *testing.T) {
 			s.clock.Advance(time.Second)
 			guesser.login("alice", wait.String()).want(http.StatusOK)
 		}
-		if body := guesser.login("alice", right).wantVerdict(login.Wait).Body.String(); !strings.Contains(body, `"challenge_for":86400`) {
+		if body := guesser.login("alice", right).wantVerdict(login.Wait).Body.String(); !strings.Contains(body, `"challenge_for":900`) {
 			s.Errorf("no word of the challenge to come in %s", body)
 		}
 		s.clock.Advance(time.Minute)
@@ -209,18 +209,21 @@ func TestRevocationEndsDevicesAndNetworks(t *testing.T) {
 	})
 }
 
-func TestFullTablesRefuseOnlyNewStrangers(t *testing.T) {
+func TestFullTablesAskNewStrangersForAChallenge(t *testing.T) {
 	s := newSite(t, "store: {memory_cap: 64KiB}"+appLogin, nil)
 	owner := s.stranger()
 	owner.login("alice", right).want(http.StatusSeeOther)
 	s.exhaust("bob")
-	for i := 0; s.stranger().login(fmt.Sprint("invented", i), "guess").Code != http.StatusServiceUnavailable; i++ {
+	for i := 0; s.stranger().login(fmt.Sprint("invented", i), "guess").Code == http.StatusOK; i++ {
 		if i > 20_000 {
 			t.Fatal("the tables never filled")
 		}
 	}
 	owner.login("alice", right).want(http.StatusSeeOther)
 	s.stranger().login("bob", right).wantVerdict(login.Wait)
+	newcomer := s.stranger()
+	newcomer.solve(newcomer.login("Alice", right))
+	newcomer.login("Alice", right).want(http.StatusSeeOther)
 }
 
 func TestOutageLiftsNoBudgetAndSpendsNoPass(t *testing.T) {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ type Login struct {
 	Code  *LoginCode // only with a Form
 	Basic *LoginBasic
 	Block *Match // ways in that cannot be guarded
+	// OtherChecks are the requests that check a password and name no account. They need a Form.
+	OtherChecks []LoginCheck
 }
 
 // AtGateway reports whether the gateway has any request to guard for the login.
@@ -38,7 +41,8 @@ type LoginForm struct {
 	Match
 	Account  KeyPart
 	Password KeyPart // with an empty Name, the password is not read
-	Page     string  // the path that shows the form, if it is known
+	// Pages show a login form, so a redirect to one is no success. Browsers are sent to the first.
+	Pages []string
 
 	OnlyURLEncoded bool // other kinds of body are refused
 	OtherForms     bool // a request with neither field passes
@@ -46,12 +50,26 @@ type LoginForm struct {
 	Success, Neutral Evidence
 }
 
-// LoginCode is the request that follows a right password with a one-time code.
+// LoginCode is the request that brings a one-time code, after a right password or with it.
 type LoginCode struct {
 	Match
-	SessionCookie string
+	// Fields are where a request to the password's path may hold a code.
+	Fields []KeyPart
+	// Named says that the policy gave the Fields, and SharesPath that codes go to the password's path.
+	Named, SharesPath bool
+
+	SessionCookie string   // empty only if every code comes with the password
 	Pending       Evidence // in the answer to the password
 	Success       Evidence // in the answer to the code
+}
+
+// LoginCheck is a request that asks for the password again, as a change of password does.
+type LoginCheck struct {
+	Match
+	// Key is the field whose value the guesses are counted under, such as a mailed token.
+	// With an empty Name, they count against the account that is signed in.
+	Key     KeyPart
+	Success Evidence
 }
 
 // LoginBasic is the requests whose Basic credentials are guarded.
@@ -59,21 +77,10 @@ type LoginBasic struct {
 	Match
 	Tokens           *regexp.Regexp // passwords that the app takes with any name
 	CodeHeader       string         // holds a one-time code that goes with the password
-	TestPage         string         // demands the credentials, and does nothing else
+	TestPage         string         // an escaped path and query that demands the credentials, and does nothing else
+	Retest           []string       // exact paths at which a right password can get the same 401 as a wrong one
+	OtherCredentials []string       // all the headers but Cookie that can stand in for a wrong password; nil if unknown
 	Success, Neutral Evidence
-}
-
-// Evidence describes an answer. Each part that is set must hold; with none, no answer fits.
-type Evidence struct {
-	Status      Statuses
-	SetsCookie  string // a name, or its beginning and a "*"
-	SetsHeader  string
-	RedirectsTo []string // paths
-}
-
-// IsZero reports whether no part is set.
-func (e *Evidence) IsZero() bool {
-	return e.Status == nil && e.SetsCookie == "" && e.SetsHeader == "" && e.RedirectsTo == nil
 }
 
 // readLogins runs after every other field has been read.
@@ -103,7 +110,7 @@ func (l *Login) read(n node) {
 	}
 	found := n.fields(l.fields(), "name: app")
 	if presetPaths != nil && !found["form_page"].present() && !slices.Equal(presetPaths, l.Form.Paths) {
-		l.Form.Page = "" // it went with the preset's path
+		l.Form.Pages = nil // they went with the preset's path
 	}
 	if found["base_path"].present() && !found["preset"].present() {
 		found["base_path"].fail("base_path moves a preset's paths, and there is no preset", "write the whole path in match")
@@ -126,7 +133,7 @@ func (l *Login) fields() fields {
 		"match":           form(func(f *LoginForm) func(node) { return f.read }),
 		"account":         form(func(f *LoginForm) func(node) { return parsed(&f.Account, parseCredential) }),
 		"password":        form(func(f *LoginForm) func(node) { return parsed(&f.Password, parseCredential) }),
-		"form_page":       form(func(f *LoginForm) func(node) { return parsed(&f.Page, parsePage) }),
+		"form_page":       form(func(f *LoginForm) func(node) { return someOf(&f.Pages, parsePage) }),
 		"only_urlencoded": form(func(f *LoginForm) func(node) { return boolean(&f.OnlyURLEncoded) }),
 		"other_forms":     form(func(f *LoginForm) func(node) { return boolean(&f.OtherForms) }),
 		"success":         form(func(f *LoginForm) func(node) { return f.Success.read }),
@@ -135,10 +142,11 @@ func (l *Login) fields() fields {
 		"second_factor": part(&l.Code, (*LoginCode).read, "{match: {path: /code}}"),
 		"basic":         part(&l.Basic, (*LoginBasic).read, "{match: {path: /api}}"),
 		"block":         part(&l.Block, (*Match).read, "{path: /xmlrpc.php}"),
+		"other_checks":  l.readOtherChecks,
 	}
 	if l.Form == nil && l.Basic != nil { // with no form, these describe the Basic requests
 		known["match"], known["success"], known["neutral"] = l.Basic.Match.read, l.Basic.Success.read, l.Basic.Neutral.read
-		known["test_page"] = parsed(&l.Basic.TestPage, parsePage)
+		known["test_page"] = parsed(&l.Basic.TestPage, parseTestPage)
 	}
 	return known
 }
@@ -172,9 +180,28 @@ func wantFalse(n node, instead string) {
 func (c *LoginCode) read(n node) {
 	n.fields(fields{
 		"match":          c.Match.read,
+		"code":           someOf(&c.Fields, parseCredential),
 		"session_cookie": parsed(&c.SessionCookie, parseCookieName),
 		"pending":        c.Pending.read,
 		"success":        c.Success.read,
+	})
+}
+
+// readOtherChecks replaces a preset's list. "false" removes it.
+func (l *Login) readOtherChecks(list node) {
+	l.OtherChecks = nil
+	list.each(func(n node) {
+		if !n.isMap() {
+			wantFalse(n, "[{match: {method: POST, path: /account/password}}]")
+			return
+		}
+		var c LoginCheck
+		n.fields(fields{
+			"match":   c.Match.read,
+			"key":     parsed(&c.Key, parseCredential),
+			"success": c.Success.read,
+		})
+		l.OtherChecks = append(l.OtherChecks, c)
 	})
 }
 
@@ -188,22 +215,10 @@ func (b *LoginBasic) read(n node) {
 		"neutral":     b.Neutral.read,
 		"tokens":      parsed(&b.Tokens, regexp.Compile),
 		"code_header": parsed(&b.CodeHeader, parseHeaderName),
-		"test_page":   parsed(&b.TestPage, parsePage),
-	})
-}
+		"test_page":   parsed(&b.TestPage, parseTestPage),
 
-// read changes the parts that a mapping names. "false" removes them all.
-func (e *Evidence) read(n node) {
-	if !n.isMap() {
-		wantFalse(n, "{status: 302, sets_cookie: session}")
-		*e = Evidence{}
-		return
-	}
-	n.fields(fields{
-		"status":       statuses(&e.Status),
-		"sets_cookie":  parsed(&e.SetsCookie, parseCookieName),
-		"sets_header":  parsed(&e.SetsHeader, parseHeaderName),
-		"redirects_to": someOf(&e.RedirectsTo, parsePath),
+		"retest":            someOf(&b.Retest, parsePath),
+		"other_credentials": someOf(&b.OtherCredentials, parseHeaderName),
 	})
 }
 
@@ -216,6 +231,8 @@ func readChallenge(n node, c *challenge.Settings) {
 			"site_key":   text(&c.SiteKey),
 			"secret":     secret(&c.Secret, 1),
 			"verify_url": text(&c.VerifyURL),
+			"hostnames":  someOf(&c.Hostnames, parseText),
+			"action":     text(&c.Action),
 		})
 	}
 	if n.isMap() && n.passes(whole) || !n.isMap() && n.passes(provider) {
@@ -237,6 +254,16 @@ func parsePage(text string) (string, error) {
 	return "/" + strings.TrimLeft(text, "/"), err
 }
 
+// parseTestPage returns the target of a request, which may have a query.
+func parseTestPage(text string) (string, error) {
+	page, query, _ := strings.Cut(text, "?")
+	page, err := parsePage(page)
+	if strings.ContainsAny(query, " #") {
+		err = fmt.Errorf("the query of %q has a space or a #: write them as %%20 and %%23", text)
+	}
+	return (&url.URL{Path: page, RawQuery: query}).RequestURI(), err
+}
+
 func parseCookieName(text string) (string, error) {
 	if !httpguts.ValidHeaderFieldName(text) || text == "*" {
 		return "", fmt.Errorf("%q is not a cookie's name: write one such as session", text)
@@ -256,6 +283,9 @@ func (l *Login) matches() (all []*Match) {
 	}
 	if l.Block != nil {
 		all = append(all, l.Block)
+	}
+	for i := range l.OtherChecks {
+		all = append(all, &l.OtherChecks[i].Match)
 	}
 	return all
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"embed"
+	"net/url"
 	"path"
 	"strings"
 )
@@ -37,15 +38,26 @@ func (l *Login) moveBelow(base string) {
 	if l.Code != nil {
 		lists = append(lists, l.Code.Pending.RedirectsTo)
 	}
-	if l.Form != nil && l.Form.Page != "" {
-		l.Form.Page = strings.TrimSuffix(base, "/") + l.Form.Page
+	for _, check := range l.OtherChecks {
+		lists = append(lists, check.Success.RedirectsTo)
+	}
+	if l.Form != nil {
+		for i, page := range l.Form.Pages {
+			l.Form.Pages[i] = strings.TrimSuffix(base, "/") + page
+		}
+	}
+	if l.Basic != nil {
+		lists = append(lists, l.Basic.Retest)
 	}
 	if l.Basic != nil && l.Basic.TestPage != "" {
-		l.Basic.TestPage = strings.TrimSuffix(base, "/") + l.Basic.TestPage
+		l.Basic.TestPage = (&url.URL{Path: strings.TrimSuffix(base, "/")}).EscapedPath() + l.Basic.TestPage
 	}
 	for _, paths := range lists {
 		for i := range paths {
 			paths[i] = path.Join(base, paths[i])
 		}
+	}
+	if l.Preset == "gitea" && base != "/" { // container clients look for a registry only at a site's root
+		l.Basic.Paths, l.Basic.Retest = append(l.Basic.Paths, "/v2"), append(l.Basic.Retest, "/v2")
 	}
 }

@@ -1,4 +1,4 @@
-package gate
+package evidence
 
 import (
 	"net/http"
@@ -10,16 +10,16 @@ import (
 	"github.com/weir/weir/internal/policy/rules/fields"
 )
 
-// newCookie returns the value that a browser would be left with, if the answer set it,
+// NewCookie returns the value that a browser would be left with, if the answer set it,
 // it is not empty or expired, and the request did not carry it. A name may end in "*".
-func (a answer) newCookie(name string) (value string) {
+func (a *Answer) NewCookie(name string) (value string) {
 	prefix, anyEnding := strings.CutSuffix(name, "*")
-	for _, line := range a.header["Set-Cookie"] {
+	for _, line := range a.Header["Set-Cookie"] {
 		cookie, err := http.ParseSetCookie(line)
 		if err != nil || cookie.Name != name && (!anyEnding || !strings.HasPrefix(cookie.Name, prefix)) {
 			continue
 		}
-		if value = cookie.Value; isDeletion(cookie) || slices.Contains(sentCookies(a.request, cookie.Name), plainValue(cookie.Value)) {
+		if value = cookie.Value; isDeletion(cookie) || slices.Contains(SentCookies(a.Request, cookie.Name), PlainValue(cookie.Value)) {
 			value = ""
 		}
 	}
@@ -42,9 +42,9 @@ func expiry(cookie *http.Cookie) time.Time {
 	return cookie.Expires
 }
 
-// sentCookies returns every value that some app could find for a cookie in a request,
+// SentCookies returns every value that some app could find for a cookie in a request,
 // including those that net/http would drop as malformed.
-func sentCookies(r *http.Request, name string) (values []string) {
+func SentCookies(r *http.Request, name string) (values []string) {
 	lines := slices.Clone(r.Header["Cookie"])
 	for pair := range strings.SplitSeq(strings.Join(lines, ";"), ";") {
 		// Older parsers also start a new cookie after a comma or a space.
@@ -58,5 +58,5 @@ func sentCookies(r *http.Request, name string) (values []string) {
 	return values
 }
 
-// plainValue returns what sentCookies will find once a client sends a value back.
-func plainValue(value string) string { return fields.Unescape(strings.TrimSpace(value)) }
+// PlainValue returns what SentCookies will find once a client sends a value back.
+func PlainValue(value string) string { return fields.Unescape(strings.TrimSpace(value)) }
