@@ -1,6 +1,7 @@
 package apptest
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,11 +11,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/logins/operator"
 	"github.com/weir/weir/internal/testutil/binarytest"
 )
 
 // strict lets strangers fail three times at an account, whatever the speed of the machine.
 const strict = "policy: {strangers: {burst: 3, every: 1h}, reserve: 0, backoff: {after: 100}}"
+
+const adminToken = "a-token-for-the-tests-alone"
 
 // gateway is the binary in front of an app. Clients name their own addresses.
 type gateway struct {
@@ -31,11 +35,11 @@ func guard(t *testing.T, upstream, entry string) *gateway {
 func policy(upstream, entry string) string {
 	return fmt.Sprintf(`
 listen: $LISTEN
-admin: {listen: $ADMIN}
+admin: {listen: $ADMIN, token: %q}
 trusted_proxies: [127.0.0.1]
 routes: [{path: /, upstream: %q}]
 logins: [{name: app, %s}]
-`, upstream, entry)
+`, adminToken, upstream, entry)
 }
 
 // command runs `weir login args...` against the gateway, with a line on standard input.
@@ -48,6 +52,25 @@ func (g *gateway) command(input string, args ...string) (output string, status i
 	cmd.Stdin = strings.NewReader(input + "\r\n")
 	text, _ := cmd.CombinedOutput() // the status tells
 	return string(text), cmd.ProcessState.ExitCode()
+}
+
+// operate calls the admin listener about an account, as seen from an address.
+func (g *gateway) operate(action, account, address string) (standing operator.Standing) {
+	g.t.Helper()
+	query, _ := json.Marshal(operator.Query{Account: account, Address: address})
+	admin := browser{gateway: &gateway{t: g.t, Server: &binarytest.Server{URL: "http://" + g.Admin}}}
+	answer := admin.do(http.MethodPost, operator.Prefix+action, string(query), "Authorization", "Bearer "+adminToken, "Content-Type", "application/json")
+	if err := json.Unmarshal([]byte(answer.want(http.StatusOK).body), &standing); err != nil {
+		g.t.Fatal(err)
+	}
+	return standing
+}
+
+func (g *gateway) wantFailures(account string, want int) {
+	g.t.Helper()
+	if got := g.operate("explain", account, "").Failures; got != want {
+		g.t.Errorf("%s has %d failures, want %d", account, got, want)
+	}
 }
 
 func (g *gateway) wantVerified(args ...string) {

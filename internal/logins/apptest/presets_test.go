@@ -16,29 +16,35 @@ import (
 
 func TestDjango(t *testing.T) {
 	t.Parallel()
-	g := guard(t, startDjango(t), "preset: django, "+strict)
+	django := startDjango(t)
+	t.Run("form", func(t *testing.T) { djangoForm(guard(t, django.url, "preset: django, "+strict)) })
+	t.Run("audit", func(t *testing.T) { auditDjango(guard(t, django.url, "preset: django"), django) })
+}
+
+func djangoSignIn(b *browser, name, password string) page {
+	b.get("/admin/login/")
+	return b.post("/admin/login/", "csrfmiddlewaretoken", b.cookie("csrftoken"), "username", name, "password", password, "next", "/admin/")
+}
+
+func djangoForm(g *gateway) {
 	g.wantVerified()
-	signIn := func(b *browser, name, password string) page {
-		b.get("/admin/login/")
-		return b.post("/admin/login/", "csrfmiddlewaretoken", b.cookie("csrftoken"), "username", name, "password", password, "next", "/admin/")
-	}
 	owner, insider := g.browser(), g.browser()
-	signIn(owner, "alice", alicePassword).want(http.StatusFound).wantTrust(true)
+	djangoSignIn(owner, "alice", alicePassword).want(http.StatusFound).wantTrust(true)
 	owner.get("/admin/").want(http.StatusOK)
-	signIn(g.browser(), "ａｌｉｃｅ", alicePassword).want(http.StatusFound) // Django applies NFKC
-	signIn(insider, "bob", bobPassword).want(http.StatusFound)
+	djangoSignIn(g.browser(), "ａｌｉｃｅ", alicePassword).want(http.StatusFound) // Django applies NFKC
+	djangoSignIn(insider, "bob", bobPassword).want(http.StatusFound)
 
 	for range 5 { // without a CSRF token, no password is checked or charged
 		g.browser().post("/admin/login/", "username", "alice", "password", "guess").want(http.StatusForbidden)
 	}
 	g.browser().post("/admin/login/", "username", "decoy", "username", "alice", "password", "guess").want(http.StatusBadRequest)
-	signIn(insider, "alice", "guess").want(http.StatusOK).wantTrust(false)
-	signIn(g.browser(), "ａｌｉｃｅ", "guess").want(http.StatusOK)
-	signIn(g.browser(), " alice", "guess").want(http.StatusOK)
-	signIn(g.browser(), "alice", alicePassword).want(http.StatusTooManyRequests)
+	djangoSignIn(insider, "alice", "guess").want(http.StatusOK).wantTrust(false)
+	djangoSignIn(g.browser(), "ａｌｉｃｅ", "guess").want(http.StatusOK)
+	djangoSignIn(g.browser(), " alice", "guess").want(http.StatusOK)
+	djangoSignIn(g.browser(), "alice", alicePassword).want(http.StatusTooManyRequests)
 
 	owner.forget("sessionid")
-	signIn(owner.move(), "alice", alicePassword).want(http.StatusFound)
+	djangoSignIn(owner.move(), "alice", alicePassword).want(http.StatusFound)
 }
 
 func giteaSignIn(b *browser, name, password string) page {
@@ -47,8 +53,10 @@ func giteaSignIn(b *browser, name, password string) page {
 
 func TestGitea(t *testing.T) {
 	t.Parallel()
-	upstream := startGitea(t)
-	for name, test := range map[string]func(*testing.T, *gateway){"form": giteaForm, "git": giteaGit} {
+	gitea := startGitea(t)
+	upstream := gitea.url
+	t.Run("audit", func(t *testing.T) { auditGitea(guard(t, upstream, "preset: gitea"), gitea) })
+	for name, test := range map[string]func(*testing.T, *gateway){"form": giteaForm, "git": giteaGit, "mailed links": giteaMailedLinks} {
 		t.Run(name, func(t *testing.T) { test(t, guard(t, upstream, "preset: gitea, "+strict)) })
 	}
 	t.Run("second factor", func(t *testing.T) {
@@ -150,7 +158,12 @@ func giteaSecondFactor(t *testing.T, g *gateway) {
 
 func TestWordPress(t *testing.T) {
 	t.Parallel()
-	g := guard(t, startWordPress(t), "preset: wordpress, "+strict)
+	wordpress := startWordPress(t)
+	t.Run("form", func(t *testing.T) { wordpressForm(guard(t, wordpress.url, "preset: wordpress, "+strict)) })
+	t.Run("audit", func(t *testing.T) { auditWordPress(guard(t, wordpress.url, "preset: wordpress"), wordpress) })
+}
+
+func wordpressForm(g *gateway) {
 	g.wantVerified()
 	signIn := func(b *browser, name, password string) page {
 		return b.post("/wp-login.php", "log", name, "pwd", password)

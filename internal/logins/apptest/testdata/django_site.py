@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import django
 from django.conf import settings
@@ -13,6 +14,19 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import URLResolver, path
 
 urlpatterns: list[URLResolver] = []
+
+
+def record_checks(log: Path) -> None:
+    """Appends a line with the name and the password to log whenever Django checks one."""
+    model = get_user_model()
+    check = model.check_password
+
+    def recorded(user: Any, password: str) -> bool:
+        with log.open("a", encoding="utf-8") as file:
+            file.write(f"{user.username} {password}\n")
+        return bool(check(user, password))
+
+    model.check_password = recorded
 
 
 def serve(folder: str, address: str, *accounts: str) -> None:
@@ -47,6 +61,7 @@ def serve(folder: str, address: str, *accounts: str) -> None:
         name, password = account.split(":", 1)
         get_user_model().objects.create_superuser(name, password=password)
 
+    record_checks(Path(folder, "checked"))
     host, port = address.rsplit(":", 1)
     run(host, int(port), get_wsgi_application(), threading=True)
 
