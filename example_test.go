@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -114,4 +115,97 @@ func ExampleNewMemoryStore() {
 	// Output:
 	// 989
 	// 1000
+}
+
+// Plans come from a database, and one limiter serves them all.
+func ExampleCheck_WithPolicy() {
+	ctx := context.Background()
+	api, _ := weir.New("api", weir.SlidingWindow(10, time.Minute))
+
+	for _, perMinute := range []int{1, 1, 500} { // the tenant upgrades
+		d, _ := weir.AllowAll(ctx, api.Check("acme").WithPolicy(weir.SlidingWindow(perMinute, time.Minute)))
+		fmt.Println(d.Allowed, d.Remaining)
+	}
+	// Output:
+	// true 0
+	// false 0
+	// true 498
+}
+
+// Try a stricter limit beside the enforced one, and see whom it would refuse.
+func ExampleCheck_Shadow() {
+	enforced, _ := weir.New("api", weir.SlidingWindow(10, time.Minute))
+	trial, _ := weir.New("trial", weir.SlidingWindow(1, time.Minute))
+
+	for range 2 {
+		var result weir.Result
+		d, _ := weir.AllowAll(context.Background(), enforced.Check("alice"), trial.Check("alice").Shadow().Report(&result))
+		fmt.Println(d.Allowed, d.Remaining, result.Allowed)
+	}
+	// Output:
+	// true 9 true
+	// true 8 false
+}
+
+func ExampleInFlight() {
+	ctx := context.Background()
+	exports, _ := weir.New("exports", weir.InFlight(1))
+
+	first, _ := weir.Reserve(ctx, exports.Check("acme"))
+	second, _ := weir.Reserve(ctx, exports.Check("acme"))
+	first.Release()
+	third, _ := weir.ReserveWait(ctx, exports.Check("acme"))
+	defer third.Release()
+	fmt.Println(first.Allowed, second.Allowed, third.Allowed)
+	// Output: true false true
+}
+
+// Berlin's last Sunday in March has 23 hours.
+func ExamplePolicy_In() {
+	clock := weirtest.NewClock(time.Date(2027, time.March, 27, 23, 0, 0, 0, time.UTC))
+	daily, _ := weir.New("daily", weir.FixedWindow(1000, 24*time.Hour).In("Europe/Berlin"), weir.WithClock(clock))
+
+	d, _ := daily.Allow(context.Background(), "acme")
+	fmt.Println(d.ResetAfter)
+	// Output: 23h0m0s
+}
+
+func ExampleLimiter_Pause() {
+	ctx := context.Background()
+	vendor, _ := weir.New("vendor", weir.SlidingWindow(10, time.Second), weir.WithClock(weirtest.NewClock(time.Now())))
+
+	_ = vendor.Pause(ctx, "mail", time.Minute)
+	_ = vendor.Pause(ctx, "mail", time.Second) // a pause is never shortened
+	d, _ := weir.AllowAll(ctx, vendor.Check("mail").UnlessPaused())
+	fmt.Println(d.Allowed, d.RetryAfter)
+
+	_ = vendor.Pause(ctx, "mail", 0)
+	d, _ = weir.AllowAll(ctx, vendor.Check("mail").UnlessPaused())
+	fmt.Println(d.Allowed, d.Remaining)
+	// Output:
+	// false 1m0s
+	// true 9
+}
+
+func ExampleWithObserver() {
+	api, _ := weir.New("api", weir.SlidingWindow(1, time.Minute), weir.WithObserver(func(_ context.Context, e weir.Event) {
+		fmt.Println(e.Limiter.Name(), e.Key, e.Allowed, e.Err)
+	}))
+	for _, cost := range []int{1, 1, 2} {
+		_, _ = api.AllowN(context.Background(), "alice", cost)
+	}
+	// Output:
+	// api alice true <nil>
+	// api alice false <nil>
+	// api alice false limit "api": the cost can never fit: 2 is more than the 1 allowed at once
+}
+
+func ExampleLimitError() {
+	api, _ := weir.New("api", weir.SlidingWindow(10, time.Minute))
+
+	_, err := api.AllowN(context.Background(), "alice", 11)
+	if cause, ok := errors.AsType[*weir.LimitError](err); ok {
+		fmt.Println(cause.Name, errors.Is(err, weir.ErrCost))
+	}
+	// Output: api true
 }

@@ -1,6 +1,7 @@
 package httplimit_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"net/http"
@@ -13,8 +14,8 @@ import (
 
 var app = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "hello") })
 
-// visit sends a request from 192.0.2.1.
-func visit(handler http.Handler, target string) *httptest.ResponseRecorder {
+// send sends a request from 192.0.2.1.
+func send(handler http.Handler, target string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
 	return w
@@ -36,7 +37,7 @@ func ExampleMiddleware() {
 	handler := httplimit.Middleware(limiter, httplimit.ByIP())(app)
 
 	for range 3 {
-		w := visit(handler, "/")
+		w := send(handler, "/")
 		fmt.Println(w.Code, w.Header().Get("X-RateLimit-Remaining"))
 	}
 	// Output:
@@ -51,7 +52,7 @@ func ExampleAnd() {
 		httplimit.And(mustLimit("per-account", 1), account))(app)
 
 	for _, name := range []string{"alice", "alice", "bob"} {
-		fmt.Println(name, visit(handler, "/?account="+name).Code)
+		fmt.Println(name, send(handler, "/?account="+name).Code)
 	}
 	// Output:
 	// alice 200
@@ -83,8 +84,8 @@ func ExampleShadow() {
 			fmt.Println(refusal.Limiter.Name(), "would have refused", r.URL.Path)
 		}))(app)
 
-	fmt.Println(visit(handler, "/a").Code)
-	fmt.Println(visit(handler, "/b").Code)
+	fmt.Println(send(handler, "/a").Code)
+	fmt.Println(send(handler, "/b").Code)
 	// Output:
 	// 200
 	// trial would have refused /b
@@ -97,8 +98,8 @@ func ExampleOnRefusal() {
 			fmt.Fprintf(w, "One %s a minute, please.", refusal.Limiter.Name())
 		}))(app)
 
-	visit(handler, "/")
-	w := visit(handler, "/")
+	send(handler, "/")
+	w := send(handler, "/")
 	fmt.Println(w.Code, w.Body)
 	// Output: 429 One search a minute, please.
 }
@@ -107,6 +108,32 @@ func ExampleExempt() {
 	handler := httplimit.Middleware(mustLimit("api", 1), httplimit.ByIP(),
 		httplimit.Exempt(func(r *http.Request) bool { return r.URL.Path == "/healthz" }))(app)
 
-	fmt.Println(visit(handler, "/").Code, visit(handler, "/").Code, visit(handler, "/healthz").Code)
+	fmt.Println(send(handler, "/").Code, send(handler, "/").Code, send(handler, "/healthz").Code)
 	// Output: 200 429 200
+}
+
+func ExampleWithPolicyFunc() {
+	plans := map[string]weir.Policy{"acme": weir.SlidingWindow(500, time.Minute)}
+	tenantOf := func(r *http.Request) string { return r.URL.Query().Get("tenant") }
+	handler := httplimit.Middleware(mustLimit("api", 10), httplimit.ByFunc(tenantOf),
+		httplimit.WithPolicyFunc(func(r *http.Request) weir.Policy { return plans[tenantOf(r)] }))(app)
+
+	fmt.Println(send(handler, "/?tenant=acme").Header().Get("RateLimit-Policy"))
+	fmt.Println(send(handler, "/?tenant=other").Header().Get("RateLimit-Policy"))
+	// Output:
+	// "api";q=500;w=60
+	// "api";q=10;w=60
+}
+
+func ExampleKey_For() {
+	limiter, key := mustLimit("api", 1), httplimit.ByIP()
+	handler := httplimit.Middleware(limiter, key)(app)
+	fmt.Println(send(handler, "/").Code, send(handler, "/").Code)
+
+	caller, _ := key.For("192.0.2.1")
+	_ = limiter.Reset(context.Background(), caller)
+	fmt.Println(send(handler, "/").Code)
+	// Output:
+	// 200 429
+	// 200
 }

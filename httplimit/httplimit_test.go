@@ -27,6 +27,13 @@ var (
 	quiet = httplimit.WithLogger(slog.New(slog.DiscardHandler))
 )
 
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 func perHour(t *testing.T, name string, limit int, options ...weir.Option) *weir.Limiter {
 	t.Helper()
 	limiter, err := weir.New(name, weir.SlidingWindow(limit, time.Hour), options...)
@@ -228,7 +235,7 @@ func TestACustomRefusalIs429UnlessItSaysOtherwise(t *testing.T) {
 }
 
 func TestAFullLimiterAnswers503(t *testing.T) {
-	limiter := perHour(t, "api", 1, weir.WithMemoryCap(64<<10))
+	limiter := perHour(t, "api", 1, weir.WithMemoryCap(64<<10), weir.WithClock(weirtest.NewClock(time.Unix(1, 0))))
 	h := httplimit.Middleware(limiter, httplimit.ByHeader("X-Key"), quiet)(hello)
 	lenient := httplimit.Middleware(limiter, httplimit.ByHeader("X-Key"), httplimit.OnError(func(w http.ResponseWriter, r *http.Request, err error) {
 		if errors.Is(err, weir.ErrFull) {

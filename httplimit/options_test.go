@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/httplimit"
 )
 
@@ -22,4 +23,14 @@ func TestEachFamilyOfHeadersCanBeLeftOut(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestARequestHoldsItsPlaceUntilItsHandlerReturns(t *testing.T) {
+	var h http.Handler
+	h = httplimit.Middleware(must(weir.New("busy", weir.InFlight(1))), httplimit.ByIP(), httplimit.And(perHour(t, "api", 10), httplimit.ByIP()),
+		httplimit.WithCost(func(*http.Request) int { return 2 }))(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		expect(t, 429, h, alice).has(t, "Retry-After: 1", `RateLimit-Policy: "api";q=10;w=3600`)
+	}))
+	expect(t, 200, h, alice).has(t, "X-RateLimit-Remaining: 8")
+	expect(t, 200, h, alice).has(t, "X-RateLimit-Remaining: 6")
 }
