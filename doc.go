@@ -6,6 +6,9 @@
 // nothing. A refused request is never counted, and a retry after its
 // [Decision.RetryAfter] passes unless other requests got there first.
 //
-// Package httplimit turns limiters into net/http middleware, package redisstore
-// provides the shared store, and package login stops password guessing.
+// Use [Limiter.Wait] to wait for a turn, [Reserve] for a request that may be given back or that
+// holds a place under [InFlight], and [Check.WithPolicy] for numbers that differ between tenants.
+//
+// Packages httplimit and grpclimit apply limiters to HTTP requests, gRPC calls and outgoing calls.
+// Package redisstore provides the shared store, and package login stops password guessing.
 package weir

@@ -18,6 +18,8 @@ const module = "github.com/weir/weir"
 const aroundFragment = `package main
 
 import (
+	"context"
+	"fmt"
 	"log"
 	"net/http"
 	"time"
@@ -29,7 +31,9 @@ import (
 var (
 	handler            http.Handler
 	perAddress, perKey *weir.Limiter
-	_, _               = log.Fatal, time.Minute
+	client             *http.Client
+	ctx                context.Context
+	_, _, _, _         = log.Fatal, fmt.Println, time.Minute, httplimit.New
 )
 
 func main() {
@@ -129,4 +133,11 @@ func compile(t *testing.T, pages map[string]string) string {
 		t.Fatalf("%v:\n%s", err, compiled)
 	}
 	return string(compiled)
+}
+
+func TestTheAdaptersUseOnlyWhatAnyProgramCan(t *testing.T) {
+	imports, err := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Imports}}", "./httplimit", "./grpclimit").CombinedOutput()
+	if err != nil || strings.Contains(string(imports), "/internal/") {
+		t.Errorf("%v: %s", err, imports)
+	}
 }
