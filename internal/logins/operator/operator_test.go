@@ -150,11 +150,30 @@ func TestAnAddressHeldAcrossAccountsIsListedExplainedAndFreed(t *testing.T) {
 
 func TestAShadowLoginReportsNoRefusal(t *testing.T) {
 	r := newRig(t, "{name: app, shadow: true}", nil)
+	var ranking guesses
+	r.set.Observer.Watch(&ranking)
 	for range 5 {
 		r.try(login.Request{Account: "alice", Address: home}, login.Failure)
 	}
 	if s, printed := r.explain(`{"account":"alice"}`); s.Verdict != login.Allow || s.Shadowed != login.Wait || strings.Contains(printed, "must") {
 		t.Errorf("%+v\n%s", s, printed)
+	}
+	if log := r.log.String(); ranking.failed != 5 || ranking.refused != 0 || strings.Contains(log, "refused") || !strings.Contains(log, "would refuse") {
+		t.Errorf("the dashboard was told %+v, and the log has %s", ranking, log)
+	}
+}
+
+// guesses counts what the dashboard is told.
+type guesses struct {
+	telemetry.Watcher
+	failed, refused int
+}
+
+func (g *guesses) Guessed(_, _ string, refused bool) {
+	if refused {
+		g.refused++
+	} else {
+		g.failed++
 	}
 }
 

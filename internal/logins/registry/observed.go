@@ -51,8 +51,12 @@ func (e *Entry) observe(ctx context.Context, r login.Request, begin func(context
 	folded := e.Guard.Fold(r.Account)
 	e.recent.note(folded, &r, a.Reason)
 	if verdict != login.Allow {
+		log := e.set.Observer.Refused
+		if shadow {
+			log = e.set.Observer.WouldRefuse
+		}
 		// The name stays out of this line: people type their passwords into the wrong field.
-		e.set.Observer.Refused("login "+name, a.RetryAfter, "verdict", verdict, "reason", a.Reason, "lane", a.Lane, "client", r.Address, "shadow", shadow)
+		log("login "+name, a.RetryAfter, "verdict", verdict, "reason", a.Reason, "lane", a.Lane, "client", r.Address, "shadow", shadow)
 	}
 	if a.Verdict != login.Allow {
 		e.set.Observer.Guessed(name, folded, true)

@@ -122,6 +122,9 @@ func (s *Service) readAttempt(r *codeRequest) (*registry.Entry, login.Request, e
 		return nil, login.Request{}, badRequest("The login %q cannot tell which account the app would take this name for. Refuse the attempt.", r.Login)
 	}
 	addr, err := parseClient("address", r.Address)
+	if err == nil {
+		err = s.Engine.CheckCaller(addr, "")
+	}
 	return entry, login.Request{Account: r.Account, Address: addr, Device: r.Device}, err
 }
 

@@ -251,3 +251,10 @@ func TestAHostedChallengeIsCheckedForItsSiteAndItsProvidersErrors(t *testing.T) 
 	in.asAlice("begin", fromHost(1), `"challenge":"token","hostname":"blog.example"`).expect(429, `"action":"login"`)
 	in.asAlice("begin", fromHost(1), `"challenge":"token","hostname":"shop.example"`).expect(200, "allow")
 }
+
+func TestADeniedAddressCannotBeginALogin(t *testing.T) {
+	in, _ := inMemory(t, "deny: [192.0.2.7]"+loginPolicy)
+	in.asAlice("begin", fromHost(7)).expect(403, "")
+	in.asAlice("code", fromHost(7)).expect(403, "")
+	in.asAlice("begin", fromHost(8)).expect(200, "allow")
+}

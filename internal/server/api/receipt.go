@@ -2,24 +2,20 @@ package api
 
 import (
 	"context"
-	"crypto/cipher"
-	"crypto/hkdf"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"net/http"
 	"strings"
 	"time"
 
-	"golang.org/x/crypto/chacha20poly1305"
-
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/seal"
 	"github.com/weir/weir/internal/store"
 )
 
 const (
-	// receiptPrefix is the version of a receipt. The rest is, in base64, a random nonce
-	// and the receipt's JSON under XChaCha20-Poly1305. The nonce is also its identity.
+	// receiptPrefix is the version of a receipt. The rest is its JSON, sealed.
 	receiptPrefix = "r1."
 	// maxReceiptText keeps a receipt within the body of the call that takes it back.
 	maxReceiptText = 16 << 10
@@ -47,15 +43,9 @@ type charge struct {
 }
 
 // receiptSealer seals and opens receipts.
-type receiptSealer = cipher.AEAD
+type receiptSealer = *seal.Key
 
-func newSealer(secret []byte) (cipher.AEAD, error) {
-	key, err := hkdf.Key(sha256.New, secret, nil, "weir receipt "+receiptPrefix, chacha20poly1305.KeySize)
-	if err != nil {
-		return nil, err
-	}
-	return chacha20poly1305.NewX(key)
-}
+func newSealer(secret []byte) (receiptSealer, error) { return seal.ForReceipts(secret) }
 
 var errNoSecret = badRequest("On Redis, receipts need a secret that all instances share: add secret: ${WEIR_SECRET} to the policy.")
 
@@ -77,37 +67,31 @@ func (s *Service) allowReceipt(b *batch, verb store.Verb) error {
 
 func (b *batch) receiptFor(outcome store.Outcome) *receipt {
 	r := &receipt{Issued: outcome.Now, Expires: outcome.Now}
-	for i, step := range b.steps {
-		if step < 0 || b.ops[step].Receipt.Cost == 0 {
+	for i := range b.Checks {
+		c := &b.Checks[i]
+		op := b.RateOf(c)
+		if op == nil || op.Receipt.Cost == 0 {
 			continue
 		}
-		op := &b.ops[step]
 		r.Expires = max(r.Expires, outcome.Now+op.ResetAfter.Microseconds())
 		r.Charges = append(r.Charges, charge{
-			Limit: op.Limit.Name, Key: []byte(op.Key), Tier: b.checks[i].tier,
+			Limit: c.Limit.Name, Key: []byte(op.Key), Tier: b.checks[i].tier,
 			Cost: op.Receipt.Cost, At: op.Receipt.At, Slack: op.Receipt.Slack, Life: op.Receipt.Life, Made: op.Receipt.Made, Origin: op.Receipt.Origin,
 		})
 	}
 	return r
 }
 
-func (r *receipt) seal(sealer cipher.AEAD) string {
-	nonce := make([]byte, sealer.NonceSize())
-	_, _ = rand.Read(nonce)    // never fails
-	text, _ := json.Marshal(r) // nor does this, with these types
-	return receiptPrefix + base64.RawURLEncoding.EncodeToString(sealer.Seal(nonce, nonce, text, nil))
+func (r *receipt) seal(key *seal.Key) string {
+	text, _ := json.Marshal(r) // it cannot fail with these types
+	return receiptPrefix + key.SealText("", text)
 }
 
-func openReceipt(sealer cipher.AEAD, text string) (r receipt, id string, ok bool) {
-	encoded, versioned := strings.CutPrefix(text, receiptPrefix)
-	sealed, err := base64.RawURLEncoding.DecodeString(encoded)
-	if !versioned || err != nil || len(sealed) < sealer.NonceSize() {
-		return r, "", false
-	}
-	nonce := sealed[:sealer.NonceSize()]
-	opened, err := sealer.Open(nil, nonce, sealed[len(nonce):], nil)
-	ok = err == nil && json.Unmarshal(opened, &r) == nil
-	return r, string(nonce), ok
+func openReceipt(key *seal.Key, text string) (r receipt, id string, ok bool) {
+	sealed, versioned := strings.CutPrefix(text, receiptPrefix)
+	opened, id, ok := key.OpenText("", sealed)
+	ok = versioned && ok && json.Unmarshal(opened, &r) == nil
+	return r, id, ok
 }
 
 type refundRequest struct {
@@ -140,6 +124,9 @@ func (s *Service) refund(ctx context.Context, request *refundRequest) (reply, er
 			ops = append(ops, store.Op{Limit: rate, Key: key, Verb: store.Refund, Receipt: algo.Receipt{Cost: c.Cost, At: c.At, Slack: c.Slack, Life: c.Life, Made: c.Made, Origin: c.Origin}})
 		}
 	}
-	outcome, err := store.Apply(ctx, ops)
+	outcome, err := rules.Apply(ctx, ops)
+	if errors.Is(err, store.ErrUnavailable) {
+		return reply{}, mistake(http.StatusServiceUnavailable, "Nothing was refunded, because Redis is out. The receipt is still good: try again later.")
+	}
 	return reply{Body: refundAnswer{outcome.Admitted && outcome.Now < r.Expires, outcome.Degraded}}, err
 }
