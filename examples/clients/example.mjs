@@ -16,6 +16,16 @@ if (sent.receipt) {
 console.log(`after a refund: ${(await weir.peek([email])).remaining}`);
 console.log(`tokens left: ${(await weir.charge([{ limit: "tokens", key: "bob", cost: 1234 }])).remaining}`);
 
+const exports = [{ limit: "exports", key: "bob" }];
+const job = await weir.check(exports, { lease: true });
+if (!(await weir.check(exports, { lease: true })).allowed) {
+  console.log("a second export must wait");
+}
+const lease = job.lease && (await weir.renew(job.lease)); // a long job does this every few seconds
+if (lease && (await weir.release(lease))) {
+  console.log("the place is free again");
+}
+
 const login = await weir.beginLogin({ login: "app", account: "bob", address: "192.0.2.1" });
 // Only after "allow" may the app check the password.
 if (login.verdict === "allow" && (await weir.finishLogin(login.attempt, "success"))) {

@@ -17,6 +17,13 @@ weir.refund(sent["receipt"])  # say that the mail server was down
 print("after a refund:", weir.peek({"limit": "emails", "key": "alice"})["remaining"])
 print("tokens left:", weir.charge({"limit": "tokens", "key": "alice", "cost": 1234})["remaining"])
 
+export = weir.check({"limit": "exports", "key": "alice"}, lease=True)
+if not weir.check({"limit": "exports", "key": "alice"}, lease=True)["allowed"]:
+    print("a second export must wait")
+lease = weir.renew(export["lease"])  # a long job does this every few seconds
+if lease and weir.release(lease):
+    print("the place is free again")
+
 login = weir.begin_login("app", "alice", "192.0.2.1")
 if login["verdict"] == "allow":  # only now may the app check the password
     if weir.finish_login(login["attempt"], "success"):

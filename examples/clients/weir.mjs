@@ -2,13 +2,22 @@
 
 /**
  * @typedef {{limit: string, key?: string, cost?: number, tier?: string}} Check
- * @typedef {{allowed: boolean, remaining: number, retry_after: number, limit: string, receipt?: string}} Decision
+ * @typedef {{allowed: boolean, remaining: number, retry_after: number, limit: string, receipt?: string, lease?: string, expires_in?: number}} Decision
  * @typedef {{login: string, account: string, address: string, device?: string, password?: string, challenge?: string | boolean}} Login
  * @typedef {{verdict: "allow", attempt: string} | {verdict: "wait" | "challenge", retry_after: number, challenge?: object}} Attempt
  */
 
-/** Weir could not decide. A refusal is an answer, not an error. */
-export class WeirError extends Error {}
+/** Weir did not decide. A limit's refusal is an answer, not an error. A banned caller has status 403. */
+export class WeirError extends Error {
+  /**
+   * @param {number} status
+   * @param {string} body
+   */
+  constructor(status, body) {
+    super(`${status}: ${body}`);
+    this.status = status;
+  }
+}
 
 export class Weir {
   #url;
@@ -20,12 +29,12 @@ export class Weir {
   }
 
   /**
-   * Spends from every limit, or from none.
+   * Spends from every limit, or from none. With lease, also takes a place in flight.
    * @param {Check[]} checks
    * @returns {Promise<Decision>}
    */
-  check(checks, { receipt = false } = {}) {
-    return this.call("check", { checks, receipt });
+  check(checks, { receipt = false, lease = false } = {}) {
+    return this.call("check", { checks, receipt, lease });
   }
 
   /**
@@ -53,6 +62,24 @@ export class Weir {
    */
   async refund(receipt) {
     return (await this.call("refund", { receipt })).refunded;
+  }
+
+  /**
+   * Exchanges a lease for a new one, or for none if the place has been lost.
+   * @param {string} lease
+   * @returns {Promise<string | undefined>}
+   */
+  async renew(lease) {
+    return (await this.call("renew", { lease })).lease;
+  }
+
+  /**
+   * Frees a lease's places. Only the first release counts.
+   * @param {string} lease
+   * @returns {Promise<boolean>}
+   */
+  async release(lease) {
+    return (await this.call("release", { lease })).released;
   }
 
   /**
@@ -88,7 +115,7 @@ export class Weir {
       signal: AbortSignal.timeout(30_000),
     });
     if (!response.ok && response.status !== 429) {
-      throw new WeirError(`${response.status}: ${await response.text()}`);
+      throw new WeirError(response.status, await response.text());
     }
     return response.json();
   }

@@ -19,6 +19,8 @@ class Decision(TypedDict):
     retry_after: int
     limit: str
     receipt: NotRequired[str]
+    lease: NotRequired[str]
+    expires_in: NotRequired[int]
 
 
 class Attempt(TypedDict):
@@ -29,7 +31,11 @@ class Attempt(TypedDict):
 
 
 class WeirError(Exception):
-    """Weir could not decide. A refusal is an answer, not an error."""
+    """Weir did not decide. A limit's refusal is an answer, not an error. A banned caller has status 403."""
+
+    def __init__(self, status: int, body: str) -> None:
+        super().__init__(f"{status}: {body}")
+        self.status = status
 
 
 class Weir:
@@ -41,9 +47,9 @@ class Weir:
         # Passwords must not travel through a proxy that the environment names.
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def check(self, *checks: Check, receipt: bool = False) -> Decision:
-        """Spend from every limit, or from none."""
-        return self._decide("check", checks, receipt)
+    def check(self, *checks: Check, receipt: bool = False, lease: bool = False) -> Decision:
+        """Spend from every limit, or from none. With lease, also take a place in flight."""
+        return self._decide("check", checks, receipt=receipt, lease=lease)
 
     def peek(self, *checks: Check) -> Decision:
         """Say whether a check would pass."""
@@ -56,6 +62,14 @@ class Weir:
     def refund(self, receipt: str) -> bool:
         """Give back a check. Only the first refund of a receipt counts."""
         return bool(self.call("refund", receipt=receipt)["refunded"])
+
+    def renew(self, lease: str) -> str:
+        """Exchange a lease for a new one, which is empty if the place has been lost."""
+        return str(self.call("renew", lease=lease).get("lease", ""))
+
+    def release(self, lease: str) -> bool:
+        """Free a lease's places. Only the first release counts."""
+        return bool(self.call("release", lease=lease)["released"])
 
     def begin_login(self, login: str, account: str, address: str, **more: str | bool) -> Attempt:
         """Ask before checking a password. More can be device, password and challenge."""
@@ -76,8 +90,8 @@ class Weir:
             with error:
                 if error.code == 429:
                     return json.load(error)
-                raise WeirError(f"{error.code}: {error.read().decode()}") from None
+                raise WeirError(error.code, error.read().decode()) from None
 
-    def _decide(self, name: str, checks: tuple[Check, ...], receipt: bool = False) -> Decision:
-        decision: Decision = self.call(name, checks=checks, receipt=receipt)
+    def _decide(self, name: str, checks: tuple[Check, ...], **options: bool) -> Decision:
+        decision: Decision = self.call(name, checks=checks, **options)
         return decision

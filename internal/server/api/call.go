@@ -17,6 +17,7 @@ import (
 
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/policy/admission"
+	"github.com/weir/weir/internal/server/httpserver"
 	"github.com/weir/weir/internal/store"
 )
 
@@ -173,6 +174,9 @@ func (s *Service) readCall(r *http.Request, buffer *bytes.Buffer) ([]byte, error
 	}
 	_, err := buffer.ReadFrom(source)
 	body := bytes.TrimPrefix(buffer.Bytes(), []byte("\ufeff"))
+	if p, known := httpserver.BodyProblem(err); known {
+		return nil, &callerError{p.Status, p.Detail}
+	}
 	switch {
 	case err != nil:
 		return nil, badRequest("The body did not arrive whole.")

@@ -18,6 +18,8 @@ func TestExampleClients(t *testing.T) {
 the next is refused
 after a refund: 20
 tokens left: 8766
+a second export must wait
+the place is free again
 signed in, with a device token
 a mistake is an error
 `

@@ -91,6 +91,9 @@ func (c contract) decisions() {
 	c.send("POST /v1/refund", `{"receipt":"`+receipt+`"}`, 200)
 	c.send("POST /v1/check", `{"checks":[{"limit":"monthly","cost":-1}]}`, 400)
 	c.send("POST /v1/check", `{"checks":[{"limit":"monthly","other":1}]}`, 400)
+	lease := c.send("POST /v1/check", `{"checks":[{"limit":"monthly"}],"lease":true}`, 200).field("lease")
+	lease = c.send("POST /v1/renew", `{"lease":"`+lease+`"}`, 200).field("lease")
+	c.send("POST /v1/release", `{"lease":"`+lease+`"}`, 200)
 	c.send("POST /v1/check", body, 403, "Origin: null")
 }
 

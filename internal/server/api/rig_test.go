@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/logins/registry"
 	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/controls"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/api"
 	"github.com/weir/weir/internal/server/telemetry"
@@ -32,27 +33,33 @@ type instance struct {
 	t       *testing.T
 	url     string
 	service *api.Service
+	controls *controls.Set
 }
 
 func inMemory(t *testing.T, policy string) (instance, *weirtest.Clock) {
 	clock := newClock()
-	return newInstance(t, policy, memory.New(memory.Options{Clock: clock})), clock
+	return newInstance(t, policy, memory.New(memory.Options{Clock: clock}), clock), clock
 }
 
-func newInstance(t *testing.T, policy string, st store.Store) instance {
+func newInstance(t *testing.T, policy string, st store.Store, fake ...*weirtest.Clock) instance {
 	t.Helper()
+	clock := newClock()
+	if fake != nil {
+		clock = fake[0]
+	}
+	set := must(controls.New(st, controls.Options{Now: clock.Now}))
 	settings := must(config.Parse("weir.yaml", []byte(policy)))
 	observer := telemetry.New(io.Discard, settings.Log)
 	service := must(api.New(api.Options{
 		Settings: settings, Store: st, Secret: []byte(testSecret), Observer: observer,
 		Logins:  must(registry.New(t.Context(), settings, registry.Options{Store: st, Secret: []byte(testSecret), Observer: observer})),
-		Engine:  must(rules.New(settings, st, rules.Options{Meter: observer.Meter})),
+		Engine:  must(rules.New(settings, st, rules.Options{Meter: observer.Meter, Controls: set, Clock: clock})),
 		Auth:    must(auth.New(settings.Auth, observer.Logger, nil)),
 		Proxies: forwarded.NewProxies(forwarded.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader}),
 	}))
 	server := httptest.NewServer(service)
 	t.Cleanup(server.Close)
-	return instance{t, server.URL, service}
+	return instance{t, server.URL, service, set}
 }
 
 func must[T any](value T, err error) T {
