@@ -13,7 +13,9 @@ api: {listen: 127.0.0.1:8081}
 deny: [198.51.100.0/24]
 exempt: [198.51.100.7]
 limits: [{name: address, rate: 1/min, ban_for: 1h}, {name: member, key: user, rate: 1/min, match: {path: /none}}]`)
-	forward := func(client string) result { return weir.send("GET /v1/forward-auth/caddy", "", forwardedHeaders(client)...) }
+	forward := func(client string) result {
+		return weir.send("GET /v1/forward-auth/caddy", "", forwardedHeaders(client)...)
+	}
 	check := func(limit, key string) result { return weir.ask("check", `{"limit":"`+limit+`","key":"`+key+`"}`) }
 	for _, target := range []string{"203.0.113.0/24", "user:mallory"} {
 		if err := weir.controls.AddBan(t.Context(), controls.Ban{Target: target, Term: weir.controls.NewTerm(time.Hour, "private")}); err != nil {

@@ -63,7 +63,7 @@ func TestPlacesAndScopesAcrossInstances(t *testing.T) {
 	}
 	const here = `{"limit":"here","key":"a"}`
 	first, second := open(), open()
-	held := first.take(job + "," + here).expect(200, "").field("lease")
+	held := first.take(job+","+here).expect(200, "").field("lease")
 	second.take(job+","+here).expect(429, "jobs")
 	first.ask("peek", here).expect(200, `"remaining":2`)
 	second.ask("peek", here).expect(200, `"remaining":3`) // the shared limit's refusal spent nothing here

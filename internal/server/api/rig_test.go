@@ -30,9 +30,9 @@ func newClock() *weirtest.Clock {
 
 // instance is a Service behind a real listener.
 type instance struct {
-	t       *testing.T
-	url     string
-	service *api.Service
+	t        *testing.T
+	url      string
+	service  *api.Service
 	controls *controls.Set
 }
 
