@@ -23,9 +23,7 @@ func Refusal(t *rules.Ticket, err error, h http.Header) httpreply.Problem {
 	default:
 		p = Problem(err)
 	}
-	for i := range t.Checks {
-		p.ForLLM = p.ForLLM || t.Checks[i].Limit.CostFrom.LLM
-	}
+	p.ForLLM = t.ForLLM
 	return p
 }
 

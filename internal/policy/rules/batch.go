@@ -35,6 +35,7 @@ type Check struct {
 	Wait   time.Duration
 
 	rate, ban, place step
+	used             int64 // of the rate, whatever a ban makes its step say
 	// For a request: who shares the key fairly, the place that it holds, and whether its cost is final.
 	caller         string
 	held           *lease.Lease
@@ -174,6 +175,7 @@ const inFlightWait = time.Second
 
 func (b *Batch) judge(ctx context.Context, c *Check) {
 	if op := b.RateOf(c); op != nil {
+		c.used = c.Rate.Rule.Capacity - op.Remaining
 		if op.Allowed = op.Allowed || c.Unlimited; !op.Allowed {
 			c.Reason, c.Wait = OverRate, op.Wait
 		}

@@ -1,6 +1,6 @@
-// Package rules turns a request's attributes into its route and the steps on the store
-// that decide it. It knows no transport: the gateway, forward-auth and the replay all
-// fill in a Request.
+// Package rules turns a request into its route and the checks that decide it, and applies those to
+// the store. It knows no transport and no status code: the gateway, forward-auth and the replay fill
+// in a Request, and the JSON API a Batch.
 package rules
 
 import (

@@ -18,7 +18,8 @@ type KeyState struct {
 	Allowance
 	Override *controls.Override
 
-	// Used and Remaining add up to the rate's capacity. ResetAfter is the time until nothing is used.
+	// Used and Remaining add up to the rate's capacity, except that a banned key has nothing remaining.
+	// ResetAfter is the time until nothing is used.
 	Used, Remaining int64
 	ResetAfter      time.Duration
 	// InUse is how many of the key's places in flight are taken.
@@ -50,6 +51,9 @@ func (l *Limit) Lookup(ctx context.Context, key, tier string) (KeyState, error) 
 		return KeyState{}, err
 	}
 	s := KeyState{Allowance: c.Allowance, Reason: c.Reason, RetryAfter: c.Wait, Now: time.UnixMicro(b.Now), Degraded: b.Degraded}
+	if b.Now == 0 { // there was nothing to ask the store
+		s.Now = time.Now()
+	}
 	if override, _, ok := l.overridden(key); ok {
 		s.Override = override
 	}
@@ -57,7 +61,7 @@ func (l *Limit) Lookup(ctx context.Context, key, tier string) (KeyState, error) 
 		s.BannedFor = ban.ResetAfter
 	}
 	if rate := b.RateOf(c); rate != nil {
-		s.Remaining, s.Used, s.ResetAfter = rate.Remaining, c.Rate.Rule.Capacity-rate.Remaining, rate.ResetAfter
+		s.Remaining, s.Used, s.ResetAfter = rate.Remaining, c.used, rate.ResetAfter
 	}
 	if place := b.PlaceOf(c); place != nil {
 		s.InUse = c.InFlight - place.Remaining

@@ -98,6 +98,8 @@ func (t *Ticket) wait(ctx context.Context, c *Check, arrived time.Time) (next *C
 		t.missTurn(c, turn)
 	case left != nil:
 		outcome, err = WaitLeft, left
+	case err == nil && c.refuses():
+		outcome = WaitTooLong
 	}
 	l.monitor.Waited(l.Name, outcome, t.engine.now().Sub(began))
 	return next, err

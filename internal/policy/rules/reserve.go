@@ -10,7 +10,7 @@ import (
 )
 
 // reservation returns what l takes from the request before it is forwarded. Where the whole cost
-// comes afterwards, one unit is held meanwhile. So it is for an LLM's call until its body is read.
+// comes afterwards, one unit is held meanwhile.
 func (t *Ticket) reservation(l *Limit) (int64, error) {
 	if l.source != nil {
 		usage.AcceptReadable(t.Header)
@@ -18,8 +18,11 @@ func (t *Ticket) reservation(l *Limit) (int64, error) {
 	if !l.CostFrom.LLM {
 		return max(l.Cost, 1), nil
 	}
-	if t.AuthFailed || t.Body == nil || *t.Body == http.NoBody || !t.mayReadBody() {
+	if t.ForLLM = true; t.AuthFailed || t.Body == nil || *t.Body == http.NoBody {
 		return 1, nil
+	}
+	if !t.mayReadBody() { // a refusal's wait is true only for the real reservation
+		return 0, errBodyDeferred
 	}
 	if t.prompt == nil {
 		if err := t.readPrompt(); err != nil {

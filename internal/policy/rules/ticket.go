@@ -28,6 +28,7 @@ type Ticket struct {
 type progress struct {
 	RouteName string // empty until Route has found one
 	Decided   bool   // the limits have admitted or refused the request
+	ForLLM    bool   // a limit with cost_from: llm applies
 	// MayWait lets the request wait in the queue of a limit with max_wait.
 	MayWait bool
 	// TimedOut says that the upstream got the request and did not answer in time, so it may have done the work.
