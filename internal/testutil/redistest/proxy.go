@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"regexp"
 	"sync/atomic"
 	"time"
 )
@@ -49,6 +50,9 @@ func (p *Proxy) CutNextReply() { p.cuts.Store(1) }
 // DelayReplies holds each reply back, as a long way would.
 func (p *Proxy) DelayReplies(delay time.Duration) { p.delay.Store(int64(delay)) }
 
+// bulkString finds the start of a script's reply, which may follow another reply in one read.
+var bulkString = regexp.MustCompile(`(?m)^\$\d`)
+
 func (p *Proxy) relay(client net.Conn) {
 	server, err := net.Dial("tcp", p.target.Load().Addr)
 	if err != nil {
@@ -74,7 +78,7 @@ func (p *Proxy) relay(client net.Conn) {
 	}()
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := server.Read(buffer)
-		if isString := bytes.HasPrefix(buffer[:n], []byte("$")); err != nil || isString && p.cuts.CompareAndSwap(1, 0) {
+		if hasString := bulkString.Match(buffer[:n]); err != nil || hasString && p.cuts.CompareAndSwap(1, 0) {
 			return
 		}
 		replies <- chunk{bytes.Clone(buffer[:n]), time.Now().Add(time.Duration(p.delay.Load()))}
