@@ -13,6 +13,8 @@ import (
 var (
 	//go:embed lua/begin.lua
 	beginLua string
+	//go:embed lua/annex.lua
+	annexLua string
 	//go:embed lua/counter.lua
 	counterLua string
 	//go:embed lua/fixed.lua
@@ -30,7 +32,7 @@ var (
 // script is sent again only after NOSCRIPT, which says that it did not run. Its first
 // line makes a Redis that is read-only or out of memory refuse it whole, not halfway.
 var script = sync.OnceValue(func() *rueidis.Lua {
-	return rueidis.NewLuaScript("#!lua\n" + inlineConstants(beginLua+counterLua+fixedLua+bucketLua+slidingLua+recordLua+decideLua))
+	return rueidis.NewLuaScript("#!lua\n" + inlineConstants(beginLua+annexLua+counterLua+fixedLua+bucketLua+slidingLua+recordLua+decideLua))
 })
 
 // inlineConstants puts the values of top-level names in capitals where they are used.

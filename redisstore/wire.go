@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"sync"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
@@ -30,15 +31,13 @@ func encodeStep(op *store.Op) string {
 	switch rule.Kind {
 	case algo.Bucket:
 		refill := rule.RefillTime(cost)
-		text = appendStamp(text, 'B', rule.TicksPerMicro, rule.TicksPerToken)
-		text = appendDoubles(text, rule.TicksPerMicro, rule.Full.Until, rule.Full.Used, refill.Until, refill.Used,
-			receipt.At, min(receipt.Slack, rule.TicksPerMicro-1))
+		text = appendStamp(text, 'B', rule.Scale())
+		text = appendDoubles(text, rule.Window, rule.TicksPerMicro, rule.Full.Until, rule.Full.Used, refill.Until, refill.Used,
+			receipt.At, min(receipt.Slack, rule.TicksPerMicro-1), receipt.Made)
 	case algo.Fixed:
-		window := rule.Window
-		if rule.Monthly {
-			window = 0
-		}
-		text = appendDoubles(appendStamp(text, 'F', window, 0), window, rule.Limit, receipt.At)
+		scale := rule.Scale()
+		text = appendDoubles(appendStamp(text, 'F', scale), scale.A, rule.Limit, receipt.At)
+		return string(text) + encodeZone(rule.Zone)
 	default:
 		text = appendDoubles(text, rule.Window, rule.Limit, rule.Cell, receipt.At, receipt.Cost)
 	}
@@ -46,8 +45,27 @@ func encodeStep(op *store.Op) string {
 }
 
 // appendStamp writes the numbers on which the meaning of a counter's state depends.
-func appendStamp(text []byte, letter byte, a, b int64) []byte {
-	return wire.AppendUint64(wire.AppendUint64(append(text, letter), uint64(a)), uint64(b))
+func appendStamp(text []byte, letter byte, scale algo.Scale) []byte {
+	return wire.AppendUint64(wire.AppendUint64(append(text, letter), uint64(scale.A)), uint64(scale.B))
+}
+
+var encodedZones sync.Map // from *algo.Zone to string
+
+// encodeZone lists all of a zone's offsets, since only Redis's clock says which one applies.
+// Each has 3 bytes of seconds, and then 5 for the second at which it ends.
+func encodeZone(zone *algo.Zone) string {
+	if zone == nil {
+		return ""
+	}
+	if text, known := encodedZones.Load(zone); known {
+		return text.(string)
+	}
+	var text []byte
+	for offset, until := range zone.Changes {
+		text = wire.AppendUint64(text, uint64(offset/1e6)%(1<<24)|uint64(until/1e6)<<24)
+	}
+	encodedZones.Store(zone, string(text))
+	return string(text)
 }
 
 func appendDoubles(text []byte, numbers ...int64) []byte {
@@ -59,10 +77,10 @@ func appendDoubles(text []byte, numbers ...int64) []byte {
 
 // reply is the script's answer. Its results are the time, then one for each step:
 //
-//	            byte 0   1 to 4  5 to 12    13 to 20    21 to 28
-//	a counter   verdict  life    Until      Used        (its stamp)
-//	a log       verdict  life    Until      Used        the awaited hit's time
-//	a record    verdict  length  end after  end before  its place in records
+//	            byte 0   1 to 4      5 to 12    13 to 20    21 to 28
+//	a counter   verdict  generation  Until      Used        (its stamp)
+//	a log       verdict  generation  Until      Used        the awaited hit's time
+//	a record    verdict  length      end after  end before  its place in records
 type reply struct {
 	results, records string
 }

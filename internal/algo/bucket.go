@@ -25,8 +25,8 @@ func (r *Rule) timeOf(tokens, ticks int64) State {
 	return State{micros + 1, r.TicksPerMicro - rest}
 }
 
-// BucketAdd spends the tokens whose refill time is given, whether or not they fit.
-func (r *Rule) BucketAdd(s, refill State) State {
+// bucketAdd spends the tokens whose refill time is given, whether or not they fit.
+func (r *Rule) bucketAdd(s, refill State) State {
 	s = State{s.Until + refill.Until, s.Used + refill.Used}
 	if s.Used >= r.TicksPerMicro {
 		s = State{s.Until - 1, s.Used - r.TicksPerMicro}
@@ -37,9 +37,9 @@ func (r *Rule) BucketAdd(s, refill State) State {
 	return s
 }
 
-// BucketWait returns how long it is until the bucket is out of debt. Given the
-// result of BucketAdd, a wait of zero or less means that the cost fits.
-func (r *Rule) BucketWait(s State, now int64) int64 {
+// bucketWait returns how long it is until the bucket is out of debt. Given the
+// result of bucketAdd, a wait of zero or less means that the cost fits.
+func (r *Rule) bucketWait(s State, now int64) int64 {
 	wait := s.Until - now - r.Full.Until
 	if s.Used < r.Full.Used {
 		wait++
@@ -47,25 +47,31 @@ func (r *Rule) BucketWait(s State, now int64) int64 {
 	return wait
 }
 
-// BucketTokens returns the whole tokens held, which in debt is 0.
-func (r *Rule) BucketTokens(s State, now int64) int64 {
-	level := r.bucketSub(r.Full, State{s.Until - now, s.Used})
-	if level.Until <= 0 {
+// bucketTokens returns the whole tokens held, which in debt is 0.
+func (r *Rule) bucketTokens(s State, now int64) int64 {
+	if r.bucketWait(s, now) > 0 {
 		return 0
 	}
-	tokens, _ := mulAddDiv(level.Until-1, r.TicksPerMicro, r.TicksPerMicro-level.Used, r.TicksPerToken)
-	return tokens
-}
-
-// QuickTokens is BucketTokens for a bucket that is not in debt, under a rule that has a
-// Reciprocal. It multiplies in place of dividing, which saves a fifth of a decision.
-func (r *Rule) QuickTokens(s State, now int64) int64 {
+	if r.Reciprocal == 0 {
+		level := r.bucketSub(r.Full, State{s.Until - now, s.Used})
+		if level.Until <= 0 {
+			return 0
+		}
+		tokens, _ := mulAddDiv(level.Until-1, r.TicksPerMicro, r.TicksPerMicro-level.Used, r.TicksPerToken)
+		return tokens
+	}
+	// Multiplying in place of dividing saves a fifth of a decision.
 	level := uint64((r.Full.Until-s.Until+now)*r.TicksPerMicro - r.Full.Used + s.Used)
 	tokens, _ := bits.Mul64(level, r.Reciprocal) // right, or one too few
 	if level-tokens*uint64(r.TicksPerToken) >= uint64(r.TicksPerToken) {
 		tokens++
 	}
 	return int64(tokens)
+}
+
+// After reports whether one of a bucket's times is later than another.
+func (s State) After(other State) bool {
+	return s.Until > other.Until || s.Until == other.Until && s.Used < other.Used
 }
 
 func (r *Rule) bucketSub(a, b State) State {
@@ -76,36 +82,21 @@ func (r *Rule) bucketSub(a, b State) State {
 	return a
 }
 
-// BucketAdopt restates under r the tokens that a live bucket owes under the rule
-// old, rounded up to a tick.
-func (r *Rule) BucketAdopt(s State, old *Rule, now int64) State {
-	if old.TicksPerMicro == r.TicksPerMicro && old.TicksPerToken == r.TicksPerToken {
-		return s
-	}
-	tokens, oldTicks := mulAddDiv(s.Until-now-1, old.TicksPerMicro, old.TicksPerMicro-s.Used, old.TicksPerToken)
-	ticks, _ := mulAddDiv(oldTicks, r.TicksPerToken, old.TicksPerToken-1, old.TicksPerToken)
-	return r.BucketAdd(State{Until: now}, r.timeOf(tokens, ticks))
+// bucketAdopt restates under r the tokens that a live bucket owes at another rate,
+// rounded up to a tick.
+func (r *Rule) bucketAdopt(s State, old Scale, now int64) State {
+	perMicro, perToken := old.A, old.B
+	tokens, oldTicks := mulAddDiv(s.Until-now-1, perMicro, perMicro-s.Used, perToken)
+	ticks, _ := mulAddDiv(oldTicks, r.TicksPerToken, perToken-1, perToken)
+	return r.bucketAdd(State{Until: now}, r.timeOf(tokens, ticks))
 }
 
-// BucketCredit puts back the tokens whose refill time is given, stopping at full.
-func (r *Rule) BucketCredit(s, refill State, now int64) State {
+// bucketCredit puts back the tokens whose refill time is given, stopping at full.
+func (r *Rule) bucketCredit(s, refill State, now int64) State {
 	if s = r.bucketSub(s, refill); s.Until <= now {
 		return State{Until: now}
 	}
 	return s
-}
-
-// BucketRefund puts back the part of a charge that has not refilled. Charges
-// refill in the order in which they were made.
-func (r *Rule) BucketRefund(s State, receipt Receipt, now int64) State {
-	owed := State{receipt.At - now, min(receipt.Slack, r.TicksPerMicro-1)}
-	if owed.Until <= 0 {
-		return s
-	}
-	if whole := r.RefillTime(receipt.Cost); r.bucketSub(owed, whole).Until > 0 {
-		owed = whole
-	}
-	return r.BucketCredit(s, owed, now)
 }
 
 // mulAddDiv returns the quotient and remainder of (a*b + c) / d without overflow,

@@ -26,16 +26,8 @@ func monthEnd(now int64) int64 {
 	return time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
 }
 
-// FixedAdopt moves a live count that was kept under the rule old into r's window.
-func (r *Rule) FixedAdopt(s State, old *Rule, now int64) State {
-	if old.Window != r.Window || old.Monthly != r.Monthly || old.Zone != r.Zone {
-		s.Until = r.WindowEnd(now)
-	}
-	return s
-}
-
-// FixedAdd counts cost, whether or not it fits.
-func (r *Rule) FixedAdd(s State, now, cost int64) State {
+// fixedAdd counts cost, whether or not it fits.
+func (r *Rule) fixedAdd(s State, now, cost int64) State {
 	if s.Until <= now {
 		s = State{Until: r.WindowEnd(now)}
 	}
@@ -43,8 +35,8 @@ func (r *Rule) FixedAdd(s State, now, cost int64) State {
 	return s
 }
 
-// FixedCredit takes cost off the count, stopping at zero.
-func FixedCredit(s State, now, cost int64) State {
+// fixedCredit takes cost off the count, stopping at zero.
+func fixedCredit(s State, now, cost int64) State {
 	if s.Used <= cost {
 		return State{Until: now}
 	}
@@ -56,5 +48,5 @@ func FixedRefund(s State, receipt Receipt, now int64) State {
 	if receipt.At <= now {
 		return s
 	}
-	return FixedCredit(s, now, receipt.Cost)
+	return fixedCredit(s, now, receipt.Cost)
 }

@@ -96,16 +96,21 @@ func NewRule(kind Kind, rate Rate, burst int64) (Rule, error) {
 		}
 		common := gcd(r.Limit, r.Window)
 		r.TicksPerMicro, r.TicksPerToken = r.Limit/common, r.Window/common
-		r.Token, r.Full = r.timeOf(1, 0), r.timeOf(r.Capacity, 0)
-		if r.Capacity <= 1<<62/r.TicksPerToken {
-			r.Reciprocal = math.MaxUint64 / uint64(r.TicksPerToken)
-		}
+		r.deriveTimes()
 		if r.Full.Until > MaxWindow.Microseconds() {
 			return Rule{}, fmt.Errorf("burst %d would take over ten years to refill at %s: use a smaller one, such as %d", burst, rate, rate.Count)
 		}
 	case Fixed, Record:
 	}
 	return r, nil
+}
+
+// deriveTimes completes a bucket's rule from its ticks and its capacity.
+func (r *Rule) deriveTimes() {
+	r.Token, r.Full = r.timeOf(1, 0), r.timeOf(r.Capacity, 0)
+	if r.Capacity <= 1<<62/r.TicksPerToken {
+		r.Reciprocal = math.MaxUint64 / uint64(r.TicksPerToken)
+	}
 }
 
 // leaseCells bounds a log of leases, so that a release costs little however many are held.

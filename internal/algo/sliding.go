@@ -2,6 +2,10 @@ package algo
 
 import "slices"
 
+// The sliding window keeps a Log of the admitted hits, and admits while their total stays
+// at most Limit. A hit is never forgotten before a whole window has passed, so no window
+// ever holds more than Limit.
+
 const (
 	// ExactLimit is the largest limit at which every hit keeps its own time. Above
 	// it, a window is cut into this many cells.
@@ -15,28 +19,19 @@ type Hit struct {
 	At, Cost int64
 }
 
-// Log is the sliding window: the admitted hits, oldest first. A cost fits while
-// Total stays at most Limit. A hit is never forgotten before a whole window has
-// passed, so no window ever holds more than Limit. Like append, the methods that
-// return a Log may have changed the hits of the old one.
-type Log struct {
-	Hits  []Hit
-	Total int64
-}
-
-// After returns the log without the hits at or before cutoff. That is now less the
-// window; for a log kept under another rule, less the shorter of the two windows.
-func (l Log) After(cutoff int64) Log {
-	for len(l.Hits) > 0 && l.Hits[0].At <= cutoff {
-		l = Log{l.Hits[1:], l.Total - l.Hits[0].Cost}
+// Expire forgets the hits at or before cutoff, which is now less the window.
+func (l *Log) Expire(ring Ring, cutoff int64) {
+	for l.oldest <= cutoff && l.tally != 0 {
+		l.pop(ring)
 	}
-	return l
 }
 
-// Joins reports whether a hit at now would share the newest entry.
-func (l Log) Joins(r *Rule, now int64) bool {
-	n := len(l.Hits)
-	return n > 0 && (n >= MaxHits || r.SameCell(l.Hits[n-1].At, now))
+// Add records cost, whether or not it fits the limit. If the ring is too small, it changes
+// nothing and returns false.
+func (l *Log) Add(ring Ring, r *Rule, now, cost int64) bool {
+	cost = min(cost, MaxUsed-l.Total())
+	joins := l.tally != 0 && (cost == 0 || l.Len() >= MaxHits || r.SameCell(l.newest, now))
+	return l.push(ring, now, cost, joins)
 }
 
 // SameCell reports whether hits at two times share an entry. That also holds where
@@ -46,66 +41,69 @@ func (r *Rule) SameCell(earlier, later int64) bool {
 	return gap <= 0 || gap < r.Cell && gap <= later%r.Cell
 }
 
-// Add records cost, whether or not it fits. It never grows Hits past its capacity,
-// which must be at least 1: without room the hit joins the newest entry, which can
-// only refuse more.
-func (l Log) Add(r *Rule, now, cost int64) Log {
-	cost = min(cost, MaxUsed-l.Total)
-	n := len(l.Hits)
-	if n == cap(l.Hits) || cost == 0 || l.Joins(r, now) {
-		l.Hits[n-1] = Hit{max(l.Hits[n-1].At, now), l.Hits[n-1].Cost + cost}
-	} else {
-		l.Hits = l.Hits[:n+1]
-		l.Hits[n] = Hit{now, cost}
-	}
-	return Log{l.Hits, l.Total + cost}
-}
-
 // Wait returns how long it is until need fits, for a need that does not fit now
 // and is at most Limit.
-func (l Log) Wait(r *Rule, now, need int64) int64 {
-	excess := l.Total + need - r.Limit
-	for _, hit := range l.Hits {
-		if excess -= hit.Cost; excess <= 0 {
-			return hit.At + r.Window - now
+func (l *Log) Wait(ring Ring, r *Rule, now, need int64) int64 {
+	at := l.oldest
+	if excess := l.Total() + need - r.Limit; excess > 1 {
+		at = l.timeOf(ring, excess)
+	}
+	return at + r.Window - now
+}
+
+// timeOf returns the time of the hit with which the log's costs reach a sum.
+func (l *Log) timeOf(ring Ring, sum int64) int64 {
+	for hit := range l.All(ring) {
+		if sum -= hit.Cost; sum <= 0 {
+			return hit.At
 		}
 	}
-	return 0
+	return l.newest
 }
 
 // State sums the log up.
-func (l Log) State(r *Rule, now int64) State {
-	if len(l.Hits) == 0 {
+func (l *Log) State(window, now int64) State {
+	if l.tally == 0 {
 		return State{Until: now}
 	}
-	return State{l.Hits[len(l.Hits)-1].At + r.Window, l.Total}
+	return State{l.newest + window, l.Total()}
 }
 
-// Refund removes a charge that has not expired.
-func (l Log) Refund(r *Rule, receipt Receipt, now int64) Log {
-	i := len(l.Hits)
-	for i > 0 && l.Hits[i-1].At >= receipt.At {
+// Hits is a log unpacked, oldest first, for the changes that reach into its middle.
+// Like append, its methods may change the hits that they are given.
+type Hits []Hit
+
+// Refund removes a charge that has not expired, and reports whether it was there.
+func (h Hits) Refund(r *Rule, receipt Receipt, now int64) (Hits, bool) {
+	i := len(h)
+	for i > 0 && h[i-1].At >= receipt.At {
 		i--
 	}
-	if i < len(l.Hits) && receipt.At > now-r.Window && r.SameCell(receipt.At, l.Hits[i].At) {
-		return l.remove(i, receipt.Cost)
+	if i == len(h) || receipt.At <= now-r.Window || !r.SameCell(receipt.At, h[i].At) {
+		return h, false
 	}
-	return l
+	if h[i].Cost -= receipt.Cost; h[i].Cost <= 0 {
+		h = slices.Delete(h, i, i+1)
+	}
+	return h, true
 }
 
 // Credit takes cost off the newest hits, stopping at zero.
-func (l Log) Credit(cost int64) Log {
-	for keep := max(l.Total-cost, 0); l.Total > keep; {
-		l = l.remove(len(l.Hits)-1, l.Total-keep)
+func (h Hits) Credit(cost int64) Hits {
+	for ; len(h) > 0; h = h[:len(h)-1] {
+		newest := &h[len(h)-1]
+		if newest.Cost > cost {
+			newest.Cost -= cost
+			break
+		}
+		cost -= newest.Cost
 	}
-	return l
+	return h
 }
 
-// remove takes up to cost off one entry.
-func (l Log) remove(i int, cost int64) Log {
-	cost = min(cost, l.Hits[i].Cost)
-	if l.Hits[i].Cost -= cost; l.Hits[i].Cost == 0 {
-		l.Hits = slices.Delete(l.Hits, i, i+1)
-	}
-	return Log{l.Hits, l.Total - cost}
+// JoinNewest moves the last hit but one into the last. That saves room, and can only refuse more.
+func (h Hits) JoinNewest() Hits {
+	n := len(h)
+	h[n-1].Cost += h[n-2].Cost
+	return slices.Delete(h, n-2, n-1)
 }

@@ -20,8 +20,8 @@ type Receipt struct {
 	Slack int64
 	// Made is the time of a bucket's charge. Without it, a refund can be smaller.
 	Made int64
-	// Life is a nonzero stamp that the key's state keeps until it is next empty.
-	// A store ignores a receipt of another life, so a reset voids it.
+	// Life is the key's generation: a nonzero stamp that its state keeps until it is next
+	// empty. A store ignores a receipt of another generation, so a reset voids it.
 	Life uint32
 	// Origin is 0, or the instance that counted the charge by itself while Redis was out.
 	// Only redisstore sets and reads it.
@@ -29,8 +29,8 @@ type Receipt struct {
 }
 
 // Receipt describes a charge of cost that left the state at after.
-func (r *Rule) Receipt(after State, now, cost int64, life uint32) Receipt {
-	receipt := Receipt{Cost: cost, At: after.Until, Life: life}
+func (r *Rule) Receipt(after State, now, cost int64, generation uint32) Receipt {
+	receipt := Receipt{Cost: cost, At: after.Until, Life: generation}
 	switch r.Kind {
 	case Sliding:
 		receipt.At -= r.Window
@@ -45,24 +45,44 @@ func (r *Rule) Receipt(after State, now, cost int64, life uint32) Receipt {
 // either Until > now, or Used is 0.
 func (r *Rule) Remaining(s State, now int64) int64 {
 	if r.Kind == Bucket {
-		return r.BucketTokens(s, now)
+		return r.bucketTokens(s, now)
 	}
 	return max(r.Limit-s.Used, 0)
+}
+
+// Spend adds cost to a counter, which is a fixed window or a bucket. If the cost does not
+// fit, the wait is how long it is until it would, and the state is in debt. Otherwise
+// the wait is zero or less.
+func (r *Rule) Spend(s State, now, cost int64) (after State, wait int64) {
+	if r.Kind == Bucket {
+		after = r.bucketAdd(s, r.RefillTime(cost))
+		return after, r.bucketWait(after, now)
+	}
+	if after = r.fixedAdd(s, now, cost); after.Used > r.Limit {
+		wait = after.Until - now
+	}
+	return after, wait
 }
 
 // Fits reports whether cost can be spent now. A cost of 0 fits unless the key is in debt.
 func (r *Rule) Fits(s State, now, cost int64) bool {
 	if r.Kind == Bucket {
-		return r.BucketWait(r.BucketAdd(s, r.RefillTime(cost)), now) <= 0
+		return r.Wait(s, now, cost) <= 0
 	}
 	return s.Used+cost <= r.Limit
 }
 
-// Wait returns how long it is until need fits, for a need above Remaining and at
-// most Capacity. It serves the fixed window and the bucket; see Log.Wait.
+// Wait returns how long it is until need fits a counter, for a need above Remaining and
+// at most Capacity. A log has Log.Wait.
 func (r *Rule) Wait(s State, now, need int64) int64 {
+	_, wait := r.Spend(s, now, need)
+	return wait
+}
+
+// Credit takes cost off a counter, stopping at zero.
+func (r *Rule) Credit(s State, now, cost int64) State {
 	if r.Kind == Bucket {
-		return r.BucketWait(r.BucketAdd(s, r.RefillTime(need)), now)
+		return r.bucketCredit(s, r.RefillTime(cost), now)
 	}
-	return s.Until - now
+	return fixedCredit(s, now, cost)
 }

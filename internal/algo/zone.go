@@ -55,9 +55,23 @@ func (z *Zone) String() string {
 	return z.location.String()
 }
 
-// Offset returns how far the zone's clocks are ahead of UTC at a time, and a later time
+// Changes yields the zone's offset from UTC in 1970, and each later one up to MaxTime,
+// with the time at which it ends.
+func (z *Zone) Changes(yield func(offset, until int64) bool) {
+	offset, until := z.offset(0)
+	for until < MaxTime {
+		next, nextUntil := z.offset(until)
+		if next != offset && !yield(offset, until) {
+			return
+		}
+		offset, until = next, nextUntil
+	}
+	yield(offset, MaxTime)
+}
+
+// offset returns how far the zone's clocks are ahead of UTC at a time, and a later time
 // before which that does not change.
-func (z *Zone) Offset(at int64) (offset, until int64) {
+func (z *Zone) offset(at int64) (offset, until int64) {
 	local := time.UnixMicro(at).In(z.location)
 	_, seconds := local.Zone()
 	_, end := local.ZoneBounds()
@@ -72,7 +86,7 @@ func (z *Zone) Offset(at int64) (offset, until int64) {
 
 // wall returns what the zone's clocks read at a time.
 func (z *Zone) wall(at int64) int64 {
-	offset, _ := z.Offset(at)
+	offset, _ := z.offset(at)
 	return at + offset
 }
 
@@ -80,7 +94,7 @@ func (z *Zone) wall(at int64) int64 {
 // or later. Daylight saving can skip a midnight, or repeat one.
 func (z *Zone) reaches(wall, from int64) int64 {
 	for {
-		offset, until := z.Offset(from)
+		offset, until := z.offset(from)
 		if wall-offset < until || until == MaxTime {
 			return max(wall-offset, from)
 		}

@@ -99,7 +99,7 @@ func printable(text string) bool {
 type Limit struct {
 	Spec
 	Store  Store
-	Handle any // the store's own
+	Handle any // the store's own, and the same for every rule of the algorithm
 }
 
 // WithRule returns the limit with other numbers, which share its counts. It is cheap enough
@@ -111,7 +111,10 @@ func (l *Limit) WithRule(rule algo.Rule) (*Limit, error) {
 	}
 	other := *l
 	other.Rule = rule
-	return l.Store.Bind(other.Spec)
+	if rule.Kind != l.Rule.Kind {
+		return l.Store.Bind(other.Spec)
+	}
+	return &other, nil
 }
 
 // Outcome is what became of a batch.

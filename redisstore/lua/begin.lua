@@ -23,8 +23,8 @@ local RUN, VERB = 1, 2
 
 local pack, unpackBytes = struct.pack, struct.unpack
 
---- A key that stops being empty gets the life firstLife + #parts.
-local plainKeys, firstLife, testTime, programStart = unpackBytes('<HId', ARGV[1])
+--- A key that stops being empty gets the generation firstGeneration + #parts.
+local plainKeys, firstGeneration, testTime, programStart = unpackBytes('<HId', ARGV[1])
 
 --- A state that ends at t expires at Redis's second (t + expiryShift) / 1e6.
 local time = redis.call('TIME')

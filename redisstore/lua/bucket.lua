@@ -1,12 +1,12 @@
 -- A bucket's times are pairs: microseconds, less some ticks. REFILL is the cost's time.
-local PER_MICRO, FULL, FULL_TICKS, REFILL, REFILL_TICKS = 9, 10, 11, 12, 13
+local PER_MICRO, FULL, FULL_TICKS, REFILL, REFILL_TICKS = 10, 11, 12, 13, 14
 
 --- Reads a step on a token bucket.
 ---@param text string
 ---@return Step
 local function bucket(text)
-  local verb, cost, receiptLife, stamp, perMicro, full, fullTicks, refill, refillTicks, receiptStart =
-    unpackBytes('<xBdIc17ddddd', text)
+  local verb, cost, receiptGeneration, stamp, window, perMicro, full, fullTicks, refill, refillTicks, receiptStart =
+    unpackBytes('<xBdIc17dddddd', text)
 
   local function add(step, ends, ticks)
     ends, ticks = ends + step[REFILL], ticks + step[REFILL_TICKS]
@@ -51,25 +51,61 @@ local function bucket(text)
     local newPerMicro, newPerToken = unpackBytes('<xI8I8', step[STAMP])
     local tokens, oldTicks = mulAddDiv(ends - now - 1, oldPerMicro, oldPerMicro - ticks, oldPerToken)
     local newTicks = mulAddDiv(oldTicks, newPerToken, oldPerToken - 1, oldPerToken)
-    local owed, over = mulAddDiv(tokens, newPerToken, newTicks, newPerMicro)
+    local debt, over = mulAddDiv(tokens, newPerToken, newTicks, newPerMicro)
     if over > 0 then
-      owed, over = owed + 1, newPerMicro - over
+      debt, over = debt + 1, newPerMicro - over
     end
-    if now + owed < MAX_TIME then
-      return now + owed, over
+    if now + debt < MAX_TIME then
+      return now + debt, over
     end
     return MAX_TIME, 0
   end
 
-  local giveBack = verb > CHARGE and function(_, ends, ticks)
+  local giveBack = verb > CHARGE and function(_, ends, ticks, key)
+    local function after(micros, less, otherMicros, otherLess)
+      return micros > otherMicros or micros == otherMicros and less < otherLess
+    end
+
+    local function addCut(cuts, cut)
+      cuts[#cuts + 1] = cut
+      if #cuts > MAX_CUTS then
+        local best, least, newer = 1, math.huge, 1
+        for i = #cuts - 1, 1, -1 do
+          local share = (cuts[i][3] + cuts[i + 1][3]) / newer
+          if share < least then
+            best, least = i, share
+          end
+          newer = newer + cuts[i + 1][3]
+        end
+        local a, b = cuts[best], table.remove(cuts, best + 1)
+        cuts[best] = { math.max(a[1], b[1]), math.min(a[2], b[2]), math.min(a[3] + b[3], MAX_TIME) }
+      end
+    end
+
     local back, backTicks = refill, refillTicks
     if verb == REFUND then
-      local receiptAt, slack = unpackBytes('<dd', text, receiptStart)
-      local owed = receiptAt - now
-      if owed <= 0 then
+      local last, lastTicks, made = unpackBytes('<ddd', text, receiptStart)
+      local annex = loadAnnex(key) or { cuts = {}, cutsEnd = 0, counts = {}, countsEnd = 0 }
+      for _, cut in ipairs(annex.cuts) do
+        if cut[1] >= made and last > cut[2] then
+          last = math.max(last - cut[3], cut[2])
+        end
+      end
+      if after(made + refill, refillTicks, last, lastTicks) then
+        last, lastTicks = made + refill, refillTicks
+      end
+      if after(last, lastTicks, ends, ticks) then
+        last, lastTicks = ends, ticks
+      end
+      if last <= now then
         return ends, ticks
-      elseif owed < refill or owed == refill and slack >= refillTicks then
-        back, backTicks = owed, slack
+      elseif not after(last - now, lastTicks, refill, refillTicks) then
+        back, backTicks = last - now, lastTicks
+      end
+      if back > 0 and (last ~= ends or lastTicks ~= ticks) then
+        addCut(annex.cuts, { now, last - back - (lastTicks > backTicks and 1 or 0), back })
+        annex.cutsEnd = math.max(annex.cutsEnd, ends)
+        saveAnnex(key, annex)
       end
     end
     if ticks < backTicks then
@@ -78,5 +114,5 @@ local function bucket(text)
     return ends - back, ticks - backTicks
   end
 
-  return { counter, verb, cost, receiptLife, stamp, add, adopt, giveBack, perMicro, full, fullTicks, refill, refillTicks }
+  return { counter, verb, cost, receiptGeneration, stamp, add, adopt, giveBack, window, perMicro, full, fullTicks, refill, refillTicks }
 end

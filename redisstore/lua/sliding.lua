@@ -3,21 +3,22 @@
 -- when a cost will fit. A decision reads the string's end, and overwrites the trailer
 -- with its hit and a new trailer. Expired entries stay until they are worth a rewrite.
 --
--- The trailer: the letter L, the life, the window, the place of the oldest live entry,
+-- The trailer: the letter L, the generation, the window, the place of the oldest live entry,
 -- the number of entries, a copy of that oldest entry, the running sum, and the time
 -- that the key's TTL covers.
 local ENTRY, ENTRY_SIZE, TRAILER_SIZE, LOG_LETTER, SUM_WRAP = '<I7I6', 13, 42, 76, 2 ^ 48
 local NEWEST_AND_TRAILER, LOG_END = '<I7I6BII7HHI7I6I6I7', '<c0I7I6BII7HHI7I6I6I7'
+local LOG_STAMP = '<c1I8I8'
 local MAX_HITS, READ_SIZE, READ_FROM, BLOCK = 1024, 107, '-107', 8
 
 --- Reads a step on a sliding log.
 ---@param text string
 ---@return Step
 local function sliding(text)
-  local verb, cost, receiptLife, window, limit, cell, receiptAt, receiptCost = unpackBytes('<xBdIddddd', text)
+  local verb, cost, receiptGeneration, window, limit, cell, receiptAt, receiptCost = unpackBytes('<xBdIddddd', text)
 
   -- The log at hand. Its live entries are from first up to count, and tail is its end.
-  local k, tail, life, first, count, oldest, base, newest, beforeNewest, sum, covered
+  local k, tail, generation, first, count, oldest, base, newest, beforeNewest, sum, covered
   local block, blockFirst
 
   --- Returns the bytes of the entries from one place up to another.
@@ -67,31 +68,32 @@ local function sliding(text)
   end
 
   local function clear()
-    life, first, count, oldest, base, newest, beforeNewest, sum = 0, 0, 0, now, 0, now - window, 0, 0
+    generation, first, count, oldest, base, newest, beforeNewest, sum = 0, 0, 0, now, 0, now - window, 0, 0
   end
 
-  --- Reads the log and forgets what has expired. Returns whether it had another window.
-  local function load()
-    tail, block = held[k] or redis.pcall('GETRANGE', KEYS[k], READ_FROM, '-1'), nil
+  --- Reads tail. Returns the log's window, unless it is no log.
+  local function read()
+    block = nil
     if #tail < ENTRY_SIZE + TRAILER_SIZE then -- an error has no length
       tail = ''
       return clear()
     end
-    held[k] = tail
     local letter, oldWindow
-    newest, beforeNewest, letter, life, oldWindow, first, count, oldest, base, sum, covered =
+    newest, beforeNewest, letter, generation, oldWindow, first, count, oldest, base, sum, covered =
       unpackBytes(NEWEST_AND_TRAILER, tail, #tail - ENTRY_SIZE - TRAILER_SIZE + 1)
     if letter ~= LOG_LETTER or first >= count or newest > MAX_TIME or (sum - base) % SUM_WRAP > MAX_USED then
       return clear()
     end
-    local cutoff = now - (oldWindow < window and oldWindow or window)
-    if newest <= cutoff then
+    return oldWindow
+  end
+
+  local function expire(cutoff)
+    if count == 0 or newest <= cutoff then
       clear()
     elseif oldest <= cutoff then
       first = find(cutoff + 1, 0)
       oldest, base = entry(first)
     end
-    return oldWindow ~= window
   end
 
   --- Replaces the entries from one place on with others, and then the newest. A log that
@@ -103,7 +105,7 @@ local function sliding(text)
       held[k], unsaved[k] = '', now
     elseif count == 0 or newCount < count or #tail == count * ENTRY_SIZE + TRAILER_SIZE or 2 * first > count - first + BLOCK then
       local value = pack(LOG_END, slice(first, from) .. entries, newest, beforeNewest,
-        LOG_LETTER, life, window, 0, newCount - first, oldest, base, sum, ends)
+        LOG_LETTER, generation, window, 0, newCount - first, oldest, base, sum, ends)
       if #value <= READ_SIZE then
         held[k], unsaved[k] = value, ends
       else
@@ -116,7 +118,7 @@ local function sliding(text)
         covered = ends + (window - window % 8) / 8
         redis.call('EXPIREAT', KEYS[k], decimal((covered + expiryShift) / 1e6))
       end
-      held[k] = pack(LOG_END, entries, newest, beforeNewest, LOG_LETTER, life, window, first, newCount, oldest, base, sum, covered)
+      held[k] = pack(LOG_END, entries, newest, beforeNewest, LOG_LETTER, generation, window, first, newCount, oldest, base, sum, covered)
       redis.call('SETRANGE', KEYS[k], decimal(from * ENTRY_SIZE), held[k])
       count = newCount
     end
@@ -126,7 +128,7 @@ local function sliding(text)
   local function add(total)
     local added, place = cost < MAX_USED - total and cost or MAX_USED - total, count
     if count == 0 then
-      life, newest = firstLife + #parts, now
+      generation, newest = firstGeneration + #parts, now
     elseif added == 0 or count - first >= MAX_HITS or sameCell(newest, now) then
       place, newest = count - 1, newest > now and newest or now
       if place == first then
@@ -145,6 +147,32 @@ local function sliding(text)
       newest, beforeNewest = entry(last)
     end
     save(last, '')
+  end
+
+  --- Reads the log, and brings it up to now and under this step's window.
+  local function load()
+    tail = held[k] or redis.pcall('GETRANGE', KEYS[k], READ_FROM, '-1')
+    local oldWindow = read()
+    held[k] = tail
+    if oldWindow == window then
+      return expire(now - window)
+    end
+    local left = oldWindow and newest + oldWindow > now and {
+      stamp = pack(LOG_STAMP, 'L', oldWindow, 0),
+      ends = newest + oldWindow,
+      value = #tail == count * ENTRY_SIZE + TRAILER_SIZE and tail or redis.call('GETRANGE', KEYS[k], '0', '-1'),
+    }
+    local annex, own = changeScale(KEYS[k], pack(LOG_STAMP, 'L', window, 0), window, left or nil)
+    if own then
+      tail = own
+      oldWindow = read()
+    end
+    expire(now - (oldWindow and oldWindow < window and oldWindow or window))
+    if annex and verb ~= PEEK then
+      saveUpTo(count - 1)
+      annex.countsEnd = math.max(annex.countsEnd, newest + window)
+      saveAnnex(KEYS[k], annex)
+    end
   end
 
   local credit = verb == CREDIT and function(total)
@@ -186,7 +214,7 @@ local function sliding(text)
 
   local function run(_, place, admitted)
     k = plainKeys + place
-    local adopts = load()
+    load()
     local total = (sum - base) % SUM_WRAP
     local allowed = verb > CHARGE or total + cost <= limit
     if admitted == nil then
@@ -195,24 +223,25 @@ local function sliding(text)
 
     admitted = admitted and (allowed or verb > NEED)
     if admitted and verb == RENEW then
-      allowed = count > 0 and receiptLife == life and refund()
+      allowed = count > 0 and receiptGeneration == generation and refund()
       total = (sum - base) % SUM_WRAP
     end
     if admitted and (verb == TAKE or verb == TRY and allowed or verb == CHARGE or verb == RENEW) and cost > 0 then
       add(total)
     elseif admitted and verb == RESET then
       saveUpTo(-1)
+      redis.pcall('DEL', KEYS[k] .. ':x')
     elseif admitted and credit then
       credit(total)
-    elseif not (admitted and verb == REFUND and receiptLife == life and refund()) and adopts and verb ~= PEEK then
-      saveUpTo(count - 1)
+    elseif admitted and verb == REFUND and count > 0 and receiptGeneration == generation then
+      refund()
     end
 
     -- The reply has the time of the hit whose expiry makes room for store.Op.Awaited.
     total = (sum - base) % SUM_WRAP
     local excess = total - limit + ((allowed or verb > PEEK) and 1 or cost)
     local awaited = excess > 1 and count > 0 and entry(find(0, excess) - 1) or oldest
-    parts[#parts + 1] = pack('<BII8I8I8', allowed and 1 or 0, life, newest + window, total, awaited)
+    parts[#parts + 1] = pack('<BII8I8I8', allowed and 1 or 0, generation, newest + window, total, awaited)
     return admitted
   end
   return { run, verb }

@@ -19,7 +19,7 @@ const (
 // ordinary, such as a new key, a changed rule or a rebuild.
 //
 // The results are separate so that they stay in registers. Wait is that of
-// store.Result, in microseconds, except that an admitting bucket leaves it out.
+// store.Result, in microseconds, except that an admitting bucket leaves it to Rule.Wait.
 func (h *Handle) Allow(key string, cost int64) (verdict Verdict, remaining, wait, now int64, state algo.State) {
 	return h.allow(key, cost, 0)
 }
@@ -28,17 +28,18 @@ func (h *Handle) Allow(key string, cost int64) (verdict Verdict, remaining, wait
 // each call or spill on either side of it shows in the benchmark.
 func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
 	hash := hashKey(key, h.seed)
-	set := h.table.shards.Load()
-	b := set.blocks[set.index(hash)].Load()
-	s, _ := b.find(hash)
+	sh := h.table.shards.Load().of(hash)
+	b, rule := sh.block.Load(), &h.rule
+	if rule.Kind == algo.Sliding {
+		return h.allowLog(sh, b, key, hash, cost, tries)
+	}
+	i, _ := b.find(hash)
+	s := &b.slots[i]
 	hot, cold := s.hot.Load(), s.cold.Load()
-	if s.hash.Load() != hash || uint16(cold&ruleMask) != h.number {
+	if s.hash.Load() != hash || uint32(cold&classMask)+1 != h.allowed.Load() {
 		return Declined, 0, 0, 0, state
 	}
-	if hot&locked != 0 || cold&inArenaMask != 0 {
-		if hot&locked == 0 && s.hot.CompareAndSwap(hot, hot|locked) {
-			return h.allowLog(b.arena, s, unpack(hash, hot, cold).Used, cold&(lifeMask|ruleMask), cost)
-		}
+	if hot&locked != 0 {
 		return h.retry(key, cost, tries)
 	}
 	if h.timeline.clock == nil {
@@ -47,85 +48,72 @@ func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, rema
 		now = h.timeline.replaced()
 	}
 
-	rule, before, kept := &h.rule, unpack(hash, hot, cold), cold&(lifeMask|ruleMask)
+	before, tag := unpack(hash, hot, cold), cold&tagMask
 	if before.Until <= now {
-		before, kept = algo.State{Until: now}, kept&ruleMask
+		before, tag = algo.State{Until: now}, tag&classMask
 	}
-	if rule.Kind == algo.Bucket {
-		state = rule.BucketAdd(before, rule.RefillTime(cost))
-		if wait = rule.BucketWait(state, now); wait > 0 {
-			if cost > 1 {
-				remaining = rule.BucketTokens(before, now)
-			}
-			goto refused
+	if state, wait = rule.Spend(before, now, cost); wait > 0 { // writes nothing, so refusing cores do not contend
+		if cost > 1 {
+			remaining = rule.Remaining(before, now)
 		}
-	} else { // a fixed window, or a log of at most one entry
-		if state.Used = before.Used + cost; state.Used > rule.Limit {
-			remaining, wait = max(rule.Limit-before.Used, 0), before.Until-now
-			goto refused
+		if s.hot.Load() != hot {
+			return h.retry(key, cost, tries)
 		}
-		switch state.Until = before.Until; {
-		case rule.Kind == algo.Fixed && before.Used == 0:
-			state.Until = rule.WindowEnd(now)
-		case rule.Kind == algo.Fixed:
-		case before.Used == 0 || rule.SameCell(before.Until-rule.Window, now):
-			state.Until = max(before.Until, now+rule.Window)
-		default:
-			return Declined, 0, 0, 0, state
-		}
+		return Refused, remaining, wait, now, before
 	}
 
-	if nextHot, nextCold := pack(hash, state); nextCold|kept == cold {
-		if !s.hot.CompareAndSwap(hot, nextHot|hot&versionMask) {
+	if nextHot, nextCold := pack(hash, state); nextCold|tag == cold {
+		if !s.hot.CompareAndSwap(hot, nextHot|hot&versionMask|dirty) {
 			return h.retry(key, cost, tries)
 		}
 	} else if s.hot.CompareAndSwap(hot, hot|locked) {
-		s.release(nextHot, nextCold|kept)
+		s.release(nextHot|dirty, nextCold|tag)
 	} else {
 		return h.retry(key, cost, tries)
 	}
-	h.touch()
-	switch {
-	case rule.Reciprocal != 0:
-		return Admitted, rule.QuickTokens(state, now), 0, now, state
-	case rule.Kind == algo.Bucket:
-		return Admitted, rule.BucketTokens(state, now), 0, now, state
+	if hot&dirty == 0 {
+		sh.touch()
 	}
-	return Admitted, rule.Limit - state.Used, state.Until - now, now, state
-
-refused: // writes nothing, so refusing cores do not contend
-	if s.hot.Load() != hot {
-		return h.retry(key, cost, tries)
-	}
-	return Refused, remaining, wait, now, before
+	return Admitted, rule.Remaining(state, now), state.Until - now, now, state
 }
 
-// allowLog decides on a log in the arena whose slot is locked, and unlocks it.
-func (h *Handle) allowLog(a arena, s *slot, ref int64, kept uint64, cost int64) (verdict Verdict, remaining, wait, now int64, state algo.State) {
-	rule, now := &h.rule, h.timeline.now()
-	log := a.log(ref).After(now - rule.Window)
-	if len(log.Hits) == 0 {
-		kept &= ruleMask
+// allowLog is allow for a sliding log.
+func (h *Handle) allowLog(sh *shard, b *block, key string, hash uint64, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
+	_, at := b.probeLogs(hash, home(hash, len(b.index)))
+	if at == 0 {
+		return Declined, 0, 0, 0, state
 	}
-	if log.Total+cost > rule.Limit {
-		wait, state = log.Wait(rule, now, cost), log.State(rule, now)
-		s.unlock()
-		return Refused, max(rule.Limit-log.Total, 0), wait, now, state
+	s := &b.logs[at-1]
+	meta := s.meta.Swap(locked)
+	if meta&locked != 0 {
+		return h.retry(key, cost, tries)
 	}
-	if len(log.Hits) == cap(log.Hits) && !log.Joins(rule, now) {
-		if !a.slides(ref, log) {
-			s.unlock()
-			return Declined, 0, 0, 0, algo.State{}
-		}
-		log = a.moveLog(ref, log)
+	if s.hash != hash || meta>>flagBits&classMask+1 != h.allowed.Load() {
+		s.meta.Store(meta)
+		return Declined, 0, 0, 0, state
 	}
-	log = log.Add(rule, now, cost)
-	a.saveLog(ref, log)
-	remaining, state = rule.Limit-log.Total, log.State(rule, now)
-	wait = log.Wait(rule, now, remaining+1)
-	hot, cold := pack(s.hash.Load(), algo.State{Until: state.Until, Used: ref})
-	s.release(hot, cold|kept)
-	h.touch()
+	if h.timeline.clock == nil {
+		now = h.timeline.system()
+	} else {
+		now = h.timeline.replaced()
+	}
+
+	rule, log, ring := &h.rule, &s.log, algo.Ring(b.arena[s.ring:])
+	log.Expire(ring, now-rule.Window)
+	if remaining = rule.Limit - log.Total(); cost > remaining {
+		wait, state = log.Wait(ring, rule, now, cost), log.State(rule.Window, now)
+		s.meta.Store(meta)
+		return Refused, max(remaining, 0), wait, now, state
+	}
+	if !log.Add(ring, rule, now, cost) {
+		s.meta.Store(meta)
+		return Declined, 0, 0, 0, state
+	}
+	remaining -= cost
+	wait, state = log.Wait(ring, rule, now, remaining+1), log.State(rule.Window, now)
+	if s.meta.Store(meta | dirty); meta&dirty == 0 {
+		sh.touch()
+	}
 	return Admitted, remaining, wait, now, state
 }
 

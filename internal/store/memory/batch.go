@@ -6,18 +6,18 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 )
 
 // batch is the working space of one Run.
 type batch struct {
 	steps []step
-	held  []heldShard
-}
-
-type heldShard struct {
-	rank uint64
-	lock *sync.Mutex
+	held  []*shard
+	// The steps' scratch space. Growing it leaves the slices that they hold as they are.
+	words []uint32
+	hits  algo.Hits
+	text  []byte
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
@@ -25,14 +25,16 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 // run also reports whether a durable limit changed.
 func (b *batch) run(ops []store.Op) (outcome store.Outcome, durable bool, err error) {
 	b.steps = slices.Grow(b.steps[:0], len(ops))[:len(ops)]
-	defer clear(b.steps)
+	defer b.release()
 	for i := range ops {
 		handle, inMemory := ops[i].Limit.Handle.(*Handle)
 		if !inMemory {
 			return outcome, false, store.ErrMixedStores
 		}
 		s := &b.steps[i]
-		s.op, s.Handle, s.hash = &ops[i], handle, hashKey(ops[i].Key, handle.seed)
+		s.batch, s.op, s.rule, s.table = b, &ops[i], &ops[i].Limit.Rule, handle.table
+		s.hash = hashKey(ops[i].Key, handle.seed)
+		s.class, s.number = handle.classFor(ops[i].Limit)
 	}
 	b.lockShards()
 	defer b.unlockShards()
@@ -42,9 +44,6 @@ func (b *batch) run(ops []store.Op) (outcome store.Outcome, durable bool, err er
 
 	for {
 		outcome = b.judge()
-		if !outcome.Admitted {
-			break
-		}
 		var ready bool
 		if ready, err = b.findRoom(); err != nil {
 			return store.Outcome{}, false, err
@@ -54,10 +53,16 @@ func (b *batch) run(ops []store.Op) (outcome store.Outcome, durable bool, err er
 	}
 	for i := range b.steps {
 		s := &b.steps[i]
-		changed := s.finish(outcome.Admitted)
-		durable = durable || changed && s.op.Limit.Durable
+		s.finish()
+		durable = durable || s.changes && s.op.Limit.Durable
 	}
 	return outcome, durable, nil
+}
+
+// release lets go of what a pooled batch would keep from the garbage collector.
+func (b *batch) release() {
+	clear(b.steps)
+	clear(b.held[:min(len(b.steps), cap(b.held))])
 }
 
 // lockShards takes each step's shard, in an order that all batches share.
@@ -67,15 +72,15 @@ func (b *batch) lockShards() {
 		for i := range b.steps {
 			s := &b.steps[i]
 			s.shards = s.table.shards.Load()
-			s.shard = s.shards.index(s.hash)
-			b.held = append(b.held, heldShard{s.shards.rank + s.shard, &s.shards.locks[s.shard]})
+			s.shard = s.shards.of(s.hash)
+			b.held = append(b.held, s.shard)
 		}
 		if len(b.held) > 1 {
-			slices.SortFunc(b.held, func(a, b heldShard) int { return cmp.Compare(a.rank, b.rank) })
+			slices.SortFunc(b.held, func(a, b *shard) int { return cmp.Compare(a.rank, b.rank) })
 			b.held = slices.Compact(b.held)
 		}
 		for _, shard := range b.held {
-			shard.lock.Lock()
+			shard.mu.Lock()
 		}
 		if !b.resharded() {
 			return
@@ -110,52 +115,58 @@ func (b *batch) resharded() bool {
 
 func (b *batch) unlockShards() {
 	for _, shard := range b.held {
-		shard.lock.Unlock()
+		shard.mu.Unlock()
 	}
 }
 
-// judge locks and reads every step's entry, and says whether the gates pass.
+// judge locks and reads every step's entry, says whether the gates pass, and works out what
+// each step would write.
 func (b *batch) judge() store.Outcome {
+	b.words = b.words[:0]
 	for i := range b.steps {
 		b.steps[i].lock()
 	}
 	var system reading
-	first := b.steps[0].timeline
-	outcome := store.Outcome{Admitted: true, Now: first.nowBy(&system)}
+	first := b.steps[0].table.store
+	outcome := store.Outcome{Admitted: true, Now: first.timeline.nowBy(&system)}
 	for i := range b.steps {
 		s := &b.steps[i]
 		s.now = outcome.Now
-		if s.timeline != first {
-			s.now = s.timeline.nowBy(&system)
+		if s.table.store != first {
+			s.now = s.table.store.timeline.nowBy(&system)
 		}
 		s.judge()
 		outcome.Admitted = outcome.Admitted && (s.allowed || !s.op.Verb.Gates())
 	}
+	for i := range b.steps {
+		b.steps[i].plan(outcome.Admitted)
+	}
 	return outcome
 }
+
+const maxRebuilds = 4
 
 // findRoom reports whether every step can go ahead. If not, it has unlocked the
 // entries, and either has rebuilt a shard or returns an error.
 func (b *batch) findRoom() (ready bool, err error) {
 	for i := range b.steps {
 		s := &b.steps[i]
-		if s.want = s.roomNeeded(); s.want == (room{}) {
-			continue
-		}
-		want := b.wantedBeside(i)
-		switch {
-		case s.block.free.holds(want):
-		case !s.rebuilt && s.now >= s.block.pausedUntil:
-			b.unlockEntries()
-			s.table.rebuild(s.shards, s.shard, want, s.now)
-			s.rebuilt = true
-			return false, nil
-		case s.canDoWithoutRoom():
-			s.want, s.cramped = room{}, true
-		default:
-			b.unlockEntries()
-			s.table.refused.Add(1)
-			return false, &store.LimitError{Name: s.table.name, Err: store.ErrFull}
+		for s.want = s.roomNeeded(); s.want != (room{}); s.want = s.roomNeeded() {
+			want := b.wantedBeside(i)
+			if s.block.free.holds(want) {
+				break
+			}
+			if s.rebuilds < maxRebuilds && s.now >= s.block.pausedUntil {
+				b.unlockEntries()
+				s.asked, s.rebuilds = s.asked.plus(want), s.rebuilds+1
+				s.shard.rebuild(s.asked, s.now)
+				return false, nil
+			}
+			if !s.makeDo() {
+				b.unlockEntries()
+				s.table.refused.Add(1)
+				return false, &store.LimitError{Name: s.table.name, Err: store.ErrFull, Wait: store.Micros(s.shard.waitForRoom(want, s.now))}
+			}
 		}
 	}
 	return true, nil
@@ -164,7 +175,7 @@ func (b *batch) findRoom() (ready bool, err error) {
 // wantedBeside sums the room wanted in step i's shard by the steps up to i.
 func (b *batch) wantedBeside(i int) (want room) {
 	for j := range b.steps[:i+1] {
-		if s := &b.steps[j]; s.shards == b.steps[i].shards && s.shard == b.steps[i].shard {
+		if s := &b.steps[j]; s.shard == b.steps[i].shard {
 			want = want.plus(s.want)
 		}
 	}
@@ -173,8 +184,6 @@ func (b *batch) wantedBeside(i int) (want room) {
 
 func (b *batch) unlockEntries() {
 	for i := range b.steps {
-		if s := &b.steps[i]; s.slot != nil {
-			s.slot.unlock()
-		}
+		b.steps[i].place.unlock()
 	}
 }

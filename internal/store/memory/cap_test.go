@@ -73,7 +73,7 @@ func TestATableOfBlockedKeysRefusesNewOnesUntilTheyExpire(t *testing.T) {
 	eachAlgorithm(t, open, func(w *storetest.World, algorithm string) {
 		limit, other := w.BindSpec(small(w, "a", algorithm, "1/min")), w.BindSpec(small(w, "b", algorithm, "9/min"))
 		full := flood(w, store.Op{Limit: limit, Cost: 1}, 5000)
-		if s := stats(w); s.Refused != int64(full) || s.Keys != int64(5000-full) || s.Keys < 2000 || s.Evicted > 0 || s.Bytes > smallCap {
+		if s := stats(w); s.Refused != int64(full) || s.Keys != int64(5000-full) || s.Keys < 1900 || s.Evicted > 0 || s.Bytes > smallCap {
 			w.T.Fatalf("%d keys refused; %+v", full, s)
 		}
 		w.Refused(limit, "0", time.Minute)
@@ -102,7 +102,7 @@ func TestKeepAllAndRecordsForgetNothing(t *testing.T) {
 	}
 	const value = "a value of more than one cell"
 	kept := 5000 - flood(w, store.Op{Limit: records, Verb: store.Put, Value: value, TTL: time.Hour}, 5000)
-	if kept < 700 || kept > 900 || stats(w).Refused == 0 {
+	if kept < 800 || kept > 1000 || stats(w).Refused == 0 {
 		t.Fatalf("%d records kept; %+v", kept, stats(w))
 	}
 	for i := range kept {
@@ -142,7 +142,7 @@ func TestANewCapKeepsTheCounts(t *testing.T) {
 	eachAlgorithm(t, open, func(w *storetest.World, algorithm string) {
 		spec := small(w, "a", algorithm, "5/day")
 		first := w.BindSpec(spec)
-		for round, maxBytes := range []int64{0, 2 << 20, smallCap} {
+		for round, maxBytes := range []int64{store.DefaultMaxBytes, 2 << 20, smallCap} {
 			w.Clock.Advance(time.Second)
 			flood(w, store.Op{Limit: first, Cost: 1}, 200)
 			spec.MaxBytes = maxBytes
@@ -174,7 +174,7 @@ func TestNoDecisionIsLostWhileTablesAreRebuilt(t *testing.T) {
 			for round := range 6 {
 				flood(w, store.Op{Limit: limit, Key: strconv.Itoa(round) + "-", Cost: 1}, 5000)
 				spec.MaxBytes += smallCap * int64(1-round%2*2)
-				w.BindSpec(spec)
+				w.Remaining(w.BindSpec(spec), "unused", each)
 			}
 		})
 		callers.Go(func() {

@@ -1,149 +1,156 @@
 package memory
 
-import (
-	"math/rand/v2"
-	"time"
-
-	"github.com/weir/weir/internal/algo"
-)
+import "math/rand/v2"
 
 // A rebuild is the one way in which a shard grows, shrinks, drops expired entries,
 // evicts, and compacts its arena. Each leaves a fixed share of spare room, so its
 // cost is spread over many new keys.
 
-const (
-	// A small table is kept sparse, for speed; a large one fills to maxLoad, for size.
-	sparseSlots = 1024
-	maxLoad     = 0.85
-	// leastSpare keeps a nearly empty shard from being rebuilt for every new key.
-	leastSpare = 10
-)
+// leastSpare keeps a nearly empty shard from being rebuilt for every new key.
+const leastSpare = 10
 
-func keysIn(slots int) int {
-	if slots <= sparseSlots {
-		return slots / 4
-	}
-	return int(float64(slots) * maxLoad)
-}
-
-func slotsFor(keys int) int {
-	if 4*keys <= sparseSlots {
-		return 4 * keys
-	}
-	return max(int(float64(keys)/maxLoad)+2, sparseSlots+1)
-}
-
-// leastBytes is the size of the smallest block with this room.
-func (r room) leastBytes() int { return slotsFor(r.keys)*slotBytes + r.cells*cellBytes }
-
-// spare is the room that a growing block would like beyond r. A rebuild copies keys and
-// cells alike, so the kind that is wanted gets enough to pay for copying the other too.
+// spare is the room that a growing block would like beyond r. A rebuild copies every kind
+// of room, so the kind that is wanted gets enough to pay for copying the others too.
 func (r room) spare(want room) room {
+	work := r.keys + r.logs + r.words/64
 	return room{
-		keys:  max(r.keys*3/10, min(r.keys, sparseSlots/4), min(r.keys, 1)*leastSpare, min(want.keys, 1)*r.cells/16),
-		cells: max(r.cells/2, min(r.cells, 1)*6*leastSpare, min(want.cells, 1)*r.keys),
+		keys:  max(r.keys*3/10, min(r.keys, sparseSlots/4), min(r.keys, 1)*leastSpare, min(want.keys, 1)*work*3/10),
+		logs:  max(r.logs*3/10, min(r.logs, 1)*leastSpare, min(want.logs, 1)*work*3/10),
+		words: max(r.words/2, min(r.words, 1)*24*leastSpare, min(want.words, 1)*work*8),
 	}
 }
 
 func (r room) times(share float64) room {
-	return room{int(share * float64(r.keys)), int(share * float64(r.cells))}
+	return room{keys: int(share * float64(r.keys)), logs: int(share * float64(r.logs)), words: int(share * float64(r.words))}
 }
 
 // rebuild makes room for want in a shard whose mutex the caller holds, if the cap allows.
-func (t *table) rebuild(set *shards, shard uint64, want room, now int64) {
-	c := cargoes.Get().(*cargo)
-	defer cargoes.Put(c)
-	c.unload(t, set.blocks[shard].Load(), now)
-	t.install(set, shard, c, want, now)
+func (sh *shard) rebuild(want room, now int64) {
+	c := shardCopies.Get().(*shardCopy)
+	defer shardCopies.Put(c)
+	c.unload(sh.table, sh.block.Load(), now)
+	sh.fit(c, want, now)
 }
 
-// install makes a cargo the content of a shard. Any entries there are locked.
-func (t *table) install(set *shards, shard uint64, c *cargo, want room, now int64) {
-	budget := int(t.maxBytes.Load()) / len(set.blocks)
-	target, pauseAbove := budget-budget/8, budget-budget/16
+// fit makes as much of a copy as the cap allows the content of a shard. Any entries there are locked.
+func (sh *shard) fit(c *shardCopy, want room, now int64) {
+	t := sh.table
+	target, pauseAbove := sh.budget-sh.budget/8, sh.budget-sh.budget/16
 	if want == (room{}) { // a restart or a new cap, which forgets only what cannot fit
-		target, pauseAbove = budget, budget
+		target, pauseAbove = sh.budget, sh.budget
 	}
+	want.generations = want.generations || sh.block.Load().generations != nil // receipts may be out
 	held := c.room()
-	if held.plus(want).leastBytes() > target {
-		if c.dropExpired(now); !t.keepAll.Load() {
-			c.evict(t, target-want.leastBytes(), now)
+	tight := held.plus(want).leastBytes() > target
+	if tight {
+		if c.compact(now); !t.keepAll.Load() {
+			c.evict(t, sh.block.Load().generation, want, target, now)
 		}
 		held = c.room()
 	}
 	need := held.plus(want)
-	if need.leastBytes() > budget {
+	pause := need.leastBytes() > pauseAbove
+	if need.leastBytes() > sh.budget {
 		need = held
 	}
-	// The largest share of the spare room that the budget allows.
+	if b := sh.install(c, need, want); b != noBlock {
+		if b.tight = tight; pause {
+			b.pausedUntil = now + t.pause.Load()
+		}
+	}
+}
+
+// install makes a copy the content of a shard, in a block with the room that it needs and
+// as much to spare as the budget allows. Any entries there are locked.
+func (sh *shard) install(c *shardCopy, need, want room) *block {
 	spare, share := need.spare(want), 0.0
 	for step := 1.0; step > 1.0/256 && share < 1; step /= 2 {
-		if need.plus(spare.times(share+step)).leastBytes() <= budget {
+		if need.plus(spare.times(share+step)).leastBytes() <= sh.budget {
 			share += step
 		}
 	}
-
-	old := set.blocks[shard].Load()
-	t.keys.Add(int64(held.keys - old.keys))
-	b := old.refit(need.plus(spare.times(share/2)), need.plus(spare.times(share)), budget)
-	t.bytes.Add(b.bytes() - old.bytes())
-	if b != noBlock {
-		c.load(b)
-		if held.plus(want).leastBytes() > pauseAbove {
-			b.pausedUntil = now + t.pause()
-		}
+	t, old := sh.table, sh.block.Load()
+	t.keys.Add(int64(len(c.entries) - old.keys))
+	b := old.refit(need.plus(spare.times(share/2)), need.plus(spare.times(share)), sh.budget)
+	t.bytes.Add(int64(b.bytes() - old.bytes()))
+	c.load(b)
+	if t.store.journal {
+		sh.removed = append(sh.removed, c.removed...)
 	}
-	set.blocks[shard].Store(b)
+	sh.block.Store(b)
+	return b
 }
 
 // refit returns an empty block with room for size. That is b itself if it has room
 // for least and is not wasteful, so that a table at its cap makes no garbage.
-// Otherwise b's entries stay locked for ever, which turns late visitors away.
+// Otherwise b's entries stay locked for ever, which turns late readers away.
 func (b *block) refit(least, size room, budget int) *block {
-	if size.keys == 0 {
+	if size.keys+size.logs == 0 {
 		return noBlock
 	}
 	fitted := b
-	if (room{keysIn(len(b.slots)), len(b.arena)}).holds(least) && b.bytes() <= int64(min(budget, 2*size.leastBytes())) {
-		for s := range b.occupied {
-			s.hash.Store(0)
+	if b.size().holds(least) && b.bytes() <= min(budget, 2*size.leastBytes()) {
+		for i := range b.slots {
+			if s := &b.slots[i]; s.hash.Load() != 0 {
+				s.hash.Store(0)
+			}
+		}
+		for i := range b.index {
+			b.index[i].Store(0)
 		}
 	} else {
-		fitted = &block{slots: make([]slot, slotsFor(size.keys)), arena: make(arena, size.cells), lastLife: b.lastLife}
-		if b == noBlock {
-			fitted.lastLife = rand.Uint32N(1 << lifeBits) // so that a receipt from before a restart is unlikely to match
+		fitted = newBlock(size)
+		if fitted.generation = b.generation; b == noBlock {
+			fitted.generation = rand.Uint32() // so that no receipt from before a restart is likely to match
 		}
 	}
-	fitted.keys, fitted.pausedUntil = 0, 0
-	fitted.free = room{keysIn(len(fitted.slots)), len(fitted.arena)}
+	fitted.free = fitted.size()
+	fitted.keys, fitted.annexes, fitted.tight = 0, 0, false
+	fitted.pausedUntil, fitted.pauseIsWait = 0, false
 	return fitted
 }
 
-// pause is how long a shard that is full of keys that must stay goes without a rebuild.
-func (t *table) pause() int64 {
-	pause := time.Second.Microseconds()
-	if t.kind != algo.Record {
-		pause = min(pause, t.rule(0).Window/16)
+// waitForRoom returns how long it is until a shard that has no room for want will have it.
+// The caller holds the shard's mutex, and no entry.
+func (sh *shard) waitForRoom(want room, now int64) int64 {
+	b := sh.block.Load()
+	if b == noBlock {
+		return 0
 	}
-	return pause
+	if !b.pauseIsWait {
+		c := shardCopies.Get().(*shardCopy)
+		defer shardCopies.Put(c)
+		sh.copyLive(c, false, now)
+		b.pausedUntil, b.pauseIsWait = c.roomAt(sh.table, want, sh.budget, now, max(b.pausedUntil, now)), true
+	}
+	return b.pausedUntil - now
 }
 
-// reshard moves every entry to a new set of shards, after a change of the cap.
-func (t *table) reshard(to *shards) {
-	from, now := t.shards.Load(), t.store.timeline.now()
-	parts := make([]cargo, len(to.blocks))
-	for i := range from.blocks {
-		from.locks[i].Lock()
-		defer from.locks[i].Unlock()
-		b := from.blocks[i].Load()
-		for e := range b.seize(now) {
-			parts[to.index(e.hash)].add(t, e, b.arena, now)
+// reshard moves every entry to the shards of a new cap. The caller holds the table's mutex.
+func (t *table) reshard(maxBytes int64) {
+	from, to, now := t.shards.Load(), newShards(t, maxBytes), t.store.timeline.now()
+	parts := make([]shardCopy, len(to.all))
+	var v value
+	for i := range from.all {
+		sh := &from.all[i]
+		sh.mu.Lock()
+		defer sh.mu.Unlock()
+		b := sh.block.Load()
+		for p := range b.places {
+			b.lock(t, &p, &v)
+			parts[to.index(v.hash)].take(&v, now)
+		}
+		for _, hash := range sh.removed {
+			part := &parts[to.index(hash)]
+			part.removed = append(part.removed, hash)
 		}
 	}
 	t.keys.Store(0)
 	t.bytes.Store(0)
 	for i := range parts {
-		t.install(to, uint64(i), &parts[i], room{}, now)
+		to.all[i].fit(&parts[i], room{}, now)
+		to.all[i].changed.Store(true)
 	}
 	t.shards.Store(to)
+	t.changed.Store(true)
 }

@@ -25,7 +25,7 @@ func newOneShard(t *testing.T) *oneShard {
 
 // hit gives each of a range of keys one more hit.
 func (s *oneShard) hit(from, to int) {
-	shard := &s.limit.Handle.(*Handle).table.shards.Load().blocks[0]
+	shard := &s.limit.Handle.(*Handle).table.shards.Load().all[0].block
 	s.Clock.Advance(time.Second)
 	for key := from; key < to; key++ {
 		before := shard.Load().free

@@ -38,19 +38,21 @@ func TestAStalledDecisionNeverLandsOnAnotherKey(t *testing.T) {
 		if _, err := store.Apply(t.Context(), []store.Op{{Limit: limit, Key: "k", Cost: 1}}); err != nil {
 			t.Fatal(err)
 		}
-		set, now := h.table.shards.Load(), clock.Now().UnixMicro()
+		sh, now := &h.table.shards.Load().all[0], clock.Now().UnixMicro()
 		heir := hashKey("k", h.seed) ^ 1<<40 // belongs in the same slot
 		clock.during = func() {
 			for range rebuilds {
-				var c cargo
-				c.unload(h.table, set.blocks[0].Load(), now)
+				var c shardCopy
+				c.unload(h.table, sh.block.Load(), now)
 				c.entries[0].hash = heir
-				h.table.install(set, 0, &c, room{}, now)
+				sh.fit(&c, room{}, now)
 			}
 		}
 		verdict, _, _, _, _ := h.Allow("k", 1)
-		s, _ := set.blocks[0].Load().find(heir)
-		if used := s.lock().Used; verdict != Declined || used != 1 {
+		var v value
+		p := sh.block.Load().placeOf(heir)
+		sh.block.Load().lock(h.table, &p, &v)
+		if used := v.Used; verdict != Declined || used != 1 {
 			t.Fatalf("after %d rebuilds: verdict %d, and the slot's new key has used %d", rebuilds, verdict, used)
 		}
 	}

@@ -1,258 +1,305 @@
 package memory
 
 import (
+	"slices"
+
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 )
 
-// step is one Op at work on its key's entry.
+// step is one Op at work on its key's entry. It goes through lock, judge and plan, which
+// change nothing and may be repeated after a rebuild, and then finish.
 type step struct {
-	*Handle
+	batch  *batch
 	op     *store.Op
-	hash   uint64
+	rule   *algo.Rule
+	table  *table
 	shards *shards
-	shard  uint64
-	block  *block
-	slot   *slot // nil for a key that the table does not hold
-	now    int64
+	shard  *shard
+	hash   uint64
+	class  class
+	number uint16
+	// A rebuild drops what has expired and trims rings, which can change what a step wants.
+	// So each one for a step makes all the room that it has asked for.
+	asked    room
+	rebuilds int
+	attempt
+}
 
-	// The key's state at now, under this step's rule.
-	state   algo.State
-	log     algo.Log
-	onlyHit [1]algo.Hit // backs a log that is not in the arena
-	value   string
-	ref     int64 // the log's or the record's place in the arena, or 0
-	life    uint32
-	stored  entry
+// attempt is what a step has found and planned since it last locked its entry.
+type attempt struct {
+	block *block
+	place place
+	now   int64
 
-	allowed bool
-	want    room
-	rebuilt bool // its shard has been rebuilt for it
-	cramped bool // it goes ahead without the room that it wanted
+	// v is the key's value at now, under this step's rule. Its log is the block's own until
+	// detach copies it to scratch.
+	v       value
+	scratch algo.Log
+	found   string // the record as it was
+	annex   *annex // nil unless it has been read
+
+	allowed   bool
+	spends    bool
+	addsLater bool // the hit goes straight into the block's log, at finish
+	changes   bool // the step changes what the key has used
+	writes    bool // the entry is to be written, perhaps only for its new class
+	want      room
 }
 
 func (s *step) lock() {
-	s.block = s.shards.blocks[s.shard].Load()
-	s.slot, s.stored, s.cramped = nil, entry{rule: s.number}, false
-	if slot, found := s.block.find(s.hash); found {
-		s.slot, s.stored = slot, slot.lock()
+	s.attempt = attempt{block: s.shard.block.Load()}
+	if s.place = s.block.placeOf(s.hash); s.place.exists() {
+		s.block.lock(s.table, &s.place, &s.v)
+	} else {
+		s.v.hash, s.v.class, s.v.number = s.hash, s.class, s.number
 	}
 }
 
-// judge brings a copy of the entry up to now, and says whether the step is allowed.
+// judge brings the value up to now and under the step's rule, and says whether the step is allowed.
 func (s *step) judge() {
-	s.state, s.life, s.ref = s.stored.State, s.stored.life, 0
-	if s.stored.Used&inArena != 0 {
-		s.ref = s.stored.Used
+	v := &s.v
+	if v.expire(s.now); v.Until <= s.now {
+		v.Until = s.now
 	}
-	live := s.state.Until > s.now
-	was := &s.rule
-	if s.stored.rule != s.number {
-		was = s.table.rule(s.stored.rule)
+	switch {
+	case s.rule.Kind == algo.Sliding && v.log == nil:
+		v.log, v.extent = &s.scratch, noRing
+		if v.Used > 0 {
+			v.log.Add(noRing, s.rule, v.Until-v.class.window(), v.Used)
+		}
+	case s.rule.Kind == algo.Record && v.Until > s.now:
+		s.batch.text = appendBytes(s.batch.text[:0], v.extent)
+		s.found = string(s.batch.text)
 	}
-	switch kind := s.rule.Kind; {
-	case kind == algo.Sliding:
-		s.log = s.storedLog(was).After(s.now - min(was.Window, s.rule.Window))
-		s.state = s.log.State(&s.rule, s.now)
-	case !live:
-		s.state, s.value = algo.State{Until: s.now}, ""
-	case kind == algo.Fixed:
-		s.state = s.rule.FixedAdopt(s.state, was, s.now)
-	case kind == algo.Bucket:
-		s.state = s.rule.BucketAdopt(s.state, was, s.now)
-	default:
-		s.value = s.block.arena.record(s.ref)
-	}
-	if s.state.Until <= s.now {
-		s.life = 0
+	if v.class != s.class || !s.place.exists() && s.block.annexes > 0 {
+		s.writes = s.changeRule() && !s.op.Verb.Reads()
 	}
 
 	switch verb := s.op.Verb; {
 	case verb.Asks() || verb == store.Charge:
-		s.allowed = s.rule.Fits(s.state, s.now, s.op.Cost)
+		s.allowed = s.rule.Fits(v.State, s.now, s.op.Cost)
 	case verb == store.Swap:
-		s.allowed = s.value == s.op.Old
+		s.allowed = s.found == s.op.Old
 	default:
 		s.allowed = true
 	}
 }
 
-func (s *step) storedLog(was *algo.Rule) algo.Log {
-	switch {
-	case s.ref != 0:
-		return s.block.arena.log(s.ref)
-	case s.stored.Until <= s.now:
-		return algo.Log{Hits: s.onlyHit[:0]}
+// plan works out the step's effect on its value.
+func (s *step) plan(admitted bool) {
+	if !admitted {
+		return
 	}
-	s.onlyHit[0] = algo.Hit{At: s.stored.Until - was.Window, Cost: s.stored.Used}
-	return algo.Log{Hits: s.onlyHit[:], Total: s.stored.Used}
+	op := s.op
+	switch op.Verb {
+	case store.Put, store.Swap:
+		s.putRecord()
+	case store.Reset:
+		s.reset()
+	case store.Credit:
+		s.credit()
+	case store.Refund:
+		s.refund()
+	case store.Renew:
+		s.allowed = s.refund()
+	default:
+	}
+	if s.v.Until <= s.now {
+		s.v.generation = 0
+	}
+	if op.Cost > 0 && op.Verb.Spends() && (s.allowed || !op.Verb.Asks()) {
+		s.spend()
+	}
+	s.writes = s.writes || s.changes
 }
 
-// spends reports whether the step adds to its key's usage, if its batch is admitted.
-func (s *step) spends() bool {
-	return s.op.Cost > 0 && s.op.Verb.Spends() && (s.allowed || !s.op.Verb.Asks())
+func (s *step) spend() {
+	v := &s.v
+	s.spends, s.changes, v.generations = true, true, !s.op.Final
+	if v.log == nil {
+		v.State, _ = s.rule.Spend(v.State, s.now, s.op.Cost)
+		return
+	}
+	if s.addsLater = v.log != &s.scratch && v.log.HasRoom(v.extent); s.addsLater {
+		return
+	}
+	v.logSlot, v.hits = s.place.exists() && !s.block.tight, s.rule.Limit
+	if !v.log.HasRoom(v.extent) {
+		s.detach()
+	}
+	s.add()
 }
 
-func (s *step) writesRecord() bool { return s.op.Verb == store.Put || s.op.Verb == store.Swap }
+func (s *step) add() {
+	s.v.log.Add(s.v.extent, s.rule, s.now, s.op.Cost)
+	s.v.State = s.v.log.State(s.rule.Window, s.now)
+}
 
-// roomNeeded is the new room that the step takes, if its batch is admitted.
-func (s *step) roomNeeded() (want room) {
+// detach copies the log to where it has room for one more hit, and changes no entry.
+func (s *step) detach() {
+	v, from := &s.v, s.v.extent
+	s.scratch = *v.log
+	s.batch.words, v.extent = appendExtent(s.batch.words, v.log.Words(from)+ringSlack)
+	v.log = &s.scratch
+	v.log.Move(from, v.extent)
+}
+
+// hits unpacks the log, into space that the next call reuses.
+func (s *step) hits() algo.Hits {
+	s.batch.hits = slices.AppendSeq(s.batch.hits[:0], s.v.log.All(s.v.extent))
+	return s.batch.hits
+}
+
+func (s *step) setHits(hits algo.Hits) {
+	v := &s.v
+	s.batch.words, v.extent = appendExtent(s.batch.words, hits.RingCapacity())
+	s.scratch = hits.Pack(v.extent)
+	v.log, v.State = &s.scratch, s.scratch.State(s.rule.Window, s.now)
+}
+
+func (s *step) reset() {
+	if s.v.State = (algo.State{Until: s.now}); s.v.log != nil {
+		s.setHits(nil)
+	}
+	if a := s.readAnnex(); a.until() > s.now {
+		*a = annex{changed: true}
+	}
+	s.changes = true
+}
+
+func (s *step) credit() {
+	if s.v.log != nil {
+		s.setHits(s.hits().Credit(s.op.Cost))
+	} else {
+		s.v.State = s.rule.Credit(s.v.State, s.now, s.op.Cost)
+	}
+	s.changes = true
+}
+
+// refund reports whether the key still held the charge.
+func (s *step) refund() (held bool) {
+	v, receipt, before := &s.v, s.op.Receipt, s.v.State
 	switch {
-	case s.writesRecord() && s.op.Value != "":
-		if capacity := recordCapacity(s.op.Value); s.ref == 0 || capacity > cap(s.block.arena.log(s.ref).Hits) {
-			want.cells = 1 + capacity
+	case v.generation == 0 || receipt.Life != v.generation:
+		return false
+	case s.rule.Kind == algo.Sliding:
+		var hits algo.Hits
+		if hits, held = s.hits().Refund(s.rule, receipt, s.now); held {
+			s.setHits(hits)
 		}
-	case !s.spends():
-		return want
-	case s.logIsTight() && (s.ref == 0 || !s.block.arena.slides(s.ref, s.log)):
-		want.cells = 1 + logCapacity(len(s.log.Hits))
+	case s.rule.Kind == algo.Fixed:
+		v.State = algo.FixedRefund(before, receipt, s.now)
+	default:
+		a, cut := s.readAnnex(), algo.Cut{}
+		if v.State, cut = s.rule.BucketRefund(before, receipt, a.cuts, s.now); cut.Length > 0 {
+			a.cuts, a.cutsUntil, a.changed = algo.AddCut(a.cuts, cut), max(a.cutsUntil, before.Until), true
+		}
 	}
-	if s.slot == nil {
-		want.keys = 1
+	s.changes = v.State != before
+	return held || s.changes
+}
+
+func (s *step) putRecord() {
+	v := &s.v
+	if v.Until, v.extent, s.changes = s.now, nil, true; s.op.Value != "" {
+		s.batch.words, v.extent = appendBlob(s.batch.words, s.op.Value)
+		v.Until += s.op.TTL.Microseconds()
+	}
+}
+
+// roomNeeded is the new room that finish takes.
+func (s *step) roomNeeded() (want room) {
+	if !s.writes {
+		return want
+	}
+	want = s.block.roomFor(&s.place, &s.v, s.now)
+	if s.writesAnnex() {
+		p, v := s.packAnnex()
+		want = want.plus(s.block.roomFor(&p, &v, s.now))
 	}
 	return want
 }
 
-// logIsTight reports whether a new hit would find no cell after the newest.
-func (s *step) logIsTight() bool {
-	return s.rule.Kind == algo.Sliding && len(s.log.Hits) == cap(s.log.Hits) && !s.log.Joins(&s.rule, s.now)
+// makeDo has the step ask for less room, and reports whether it could. No way of doing so
+// admits more, except that a partly used count under another window can be lost, as in eviction.
+func (s *step) makeDo() bool {
+	v := &s.v
+	switch {
+	case v.wish != wish{}:
+		v.wish = wish{}
+	case !s.changes:
+		s.writes = false
+	case s.writesAnnex() && !s.annex.pinned:
+		// Without their cuts, a bucket's other receipts would give back too much.
+		s.annex.changed, v.generation = false, 0
+	case s.place.exists() && v.log == &s.scratch && v.log.Len() > 1:
+		s.setHits(s.hits().JoinNewest())
+	case s.op.Verb == store.Try: // a shadow goes uncounted
+		s.table.refused.Add(1)
+		s.place.unlock()
+		s.relock()
+	default:
+		return false
+	}
+	return true
 }
 
-// canDoWithoutRoom holds for a known key's hit, which can join the one before it,
-// and for a shadow, which goes uncounted.
-func (s *step) canDoWithoutRoom() bool {
-	return s.op.Verb == store.Try || s.slot != nil && s.rule.Kind == algo.Sliding
+// relock drops what the step has planned, and leaves it only reporting.
+func (s *step) relock() {
+	now := s.now
+	s.lock()
+	s.now = now
+	s.judge()
+	s.writes = false
 }
 
-// finish applies the step if its batch was admitted, sets its result, and unlocks its
-// entry. It reports whether it changed the key.
-func (s *step) finish(admitted bool) (changed bool) {
-	op := s.op
-	if op.Verb == store.Renew && admitted {
-		before := s.log.Total
-		if op.Receipt.Life == s.life {
-			s.giveBack()
-		}
-		s.allowed, changed = s.log.Total < before, true
+// finish writes what the step has planned, sets its result, and unlocks its entry.
+func (s *step) finish() {
+	op, v := s.op, &s.v
+	if s.addsLater {
+		s.add()
 	}
 	if op.Verb.Spends() {
 		op.Receipt = algo.Receipt{}
 	}
-	switch {
-	case !admitted:
-	case s.cramped && s.slot == nil:
-		s.table.refused.Add(1)
-	case s.spends():
-		s.spend()
-		changed = true
-	case s.writesRecord():
-		s.writeRecord()
-		changed = true
-	case op.Verb == store.Reset || op.Verb == store.Credit || op.Verb == store.Refund && op.Receipt.Life == s.life && s.life != 0:
-		s.giveBack()
-		changed = true
+	if s.spends {
+		if v.generation == 0 {
+			v.generation = s.block.newGeneration()
+		}
+		if !op.Final {
+			op.Receipt = s.rule.Receipt(v.State, s.now, op.Cost, v.generation)
+		}
 	}
 	s.report()
-
-	if changed || s.stored.rule != s.number && !op.Verb.Reads() {
-		s.save()
-	} else if s.slot != nil {
-		s.slot.unlock()
-	}
-	return changed
-}
-
-func (s *step) spend() {
-	cost := s.op.Cost
-	switch s.rule.Kind {
-	case algo.Fixed:
-		s.state = s.rule.FixedAdd(s.state, s.now, cost)
-	case algo.Bucket:
-		s.state = s.rule.BucketAdd(s.state, s.rule.RefillTime(cost))
-	default:
-		if s.want.cells > 0 {
-			s.ref = s.block.allocate(s.want.cells - 1)
-		}
-		if s.ref != 0 && s.logIsTight() {
-			s.log = s.block.arena.moveLog(s.ref, s.log)
-		}
-		s.log = s.log.Add(&s.rule, s.now, cost)
-		s.state = s.log.State(&s.rule, s.now)
-	}
-	if s.life == 0 {
-		s.life = s.block.newLife()
-	}
-	s.op.Receipt = s.rule.Receipt(s.state, s.now, cost, s.life)
-}
-
-// giveBack does a Reset, a Credit, or a Refund whose receipt is of the key's present life.
-func (s *step) giveBack() {
-	op, rule := s.op, &s.rule
-	switch {
-	case op.Verb == store.Reset:
-		s.state, s.log = algo.State{Until: s.now}, algo.Log{Hits: s.log.Hits[:0]}
-	case rule.Kind == algo.Sliding && op.Verb == store.Credit:
-		s.log = s.log.Credit(op.Cost)
-	case rule.Kind == algo.Sliding:
-		s.log = s.log.Refund(rule, op.Receipt, s.now)
-	case rule.Kind == algo.Bucket && op.Verb == store.Credit:
-		s.state = rule.BucketCredit(s.state, rule.RefillTime(op.Cost), s.now)
-	case rule.Kind == algo.Bucket:
-		s.state = rule.BucketRefund(s.state, op.Receipt, s.now)
-	case op.Verb == store.Credit:
-		s.state = algo.FixedCredit(s.state, s.now, op.Cost)
-	default:
-		s.state = algo.FixedRefund(s.state, op.Receipt, s.now)
-	}
-	if rule.Kind == algo.Sliding {
-		s.state = s.log.State(rule, s.now)
-	}
-}
-
-func (s *step) writeRecord() {
-	s.state.Until = s.now
-	if s.op.Value == "" {
+	if !s.writes {
+		s.place.unlock()
 		return
 	}
-	if s.want.cells > 0 {
-		s.ref = s.block.allocate(s.want.cells - 1)
+
+	if v.Until <= s.now && s.place.exists() {
+		s.block.pausedUntil, s.block.pauseIsWait = 0, false // a rebuild now has something to free
 	}
-	s.block.arena.saveRecord(s.ref, s.op.Value)
-	s.state.Until += s.op.TTL.Microseconds()
+	v.dirty = true
+	added := s.block.write(&s.place, v, s.now)
+	if s.writesAnnex() {
+		p, annex := s.packAnnex()
+		added += s.block.write(&p, &annex, s.now)
+	}
+	if added > 0 {
+		s.table.keys.Add(int64(added))
+	}
+	s.shard.touch()
 }
 
 func (s *step) report() {
-	op := s.op
+	op, v := s.op, &s.v
 	if s.rule.Kind == algo.Record {
-		op.Result = store.Result{Allowed: s.allowed, Found: s.value, ResetAfter: store.Micros(s.state.Until - s.now)}
+		op.Result = store.Result{Allowed: s.allowed, Found: s.found, ResetAfter: store.Micros(v.Until - s.now)}
 		return
 	}
-	op.Settle(s.allowed, s.state, s.now)
-	if cost, waits := op.Awaited(); waits && s.rule.Kind == algo.Sliding {
-		op.Wait = store.Micros(s.log.Wait(&s.rule, s.now, cost))
+	op.Settle(s.allowed, v.State, s.now)
+	if cost, waits := op.Awaited(); waits && v.log != nil {
+		op.Wait = store.Micros(v.log.Wait(v.extent, s.rule, s.now, cost))
 	}
-}
-
-// save writes the entry back and unlocks it.
-func (s *step) save() {
-	e := entry{State: s.state, hash: s.hash, life: s.life, rule: s.number}
-	if s.ref != 0 {
-		e.Used = s.ref
-		if s.rule.Kind == algo.Sliding {
-			s.block.arena.saveLog(s.ref, s.log)
-		}
-	}
-	switch {
-	case s.slot != nil:
-		s.slot.release(e.pack())
-		if e.Until <= s.now {
-			s.block.pausedUntil = 0 // a rebuild now has something to free
-		}
-	case e.Until > s.now:
-		s.block.insert(&e)
-		s.table.keys.Add(1)
-	default:
-		return
-	}
-	s.touch()
 }

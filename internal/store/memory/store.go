@@ -15,7 +15,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"weak"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
@@ -30,7 +30,7 @@ type Options struct {
 	Seed uint64
 	// Sync is called after a batch has changed a durable limit, before it returns.
 	Sync func() error
-	// Journal keeps track of removed keys, for SaveChanges.
+	// Journal keeps track of removed keys until SaveChanges has written them.
 	Journal bool
 }
 
@@ -40,20 +40,24 @@ type Store struct {
 	seed     uint64
 	logger   *slog.Logger
 	sync     func() error
-	// changed says, for ordinary and for durable limits, that a snapshot is out of date.
-	changed [2]atomic.Bool
+	journal  bool
 
-	mu     sync.Mutex
-	tables map[string]*table
+	mu      sync.Mutex
+	tables  map[tableID]*table
+	kinds   map[string]algo.Kind // the algorithm that was last put to use under each name
+	handles uint64               // how many there have been
+	sweepAt int                  // the number of tables at which Bind looks for unused ones
 }
 
 // New returns an empty store.
 func New(options Options) *Store {
 	s := &Store{
-		seed:   cmp.Or(options.Seed, rand.Uint64()),
-		logger: options.Logger,
-		sync:   options.Sync,
-		tables: map[string]*table{},
+		seed:    cmp.Or(options.Seed, rand.Uint64()),
+		logger:  options.Logger,
+		sync:    options.Sync,
+		journal: options.Journal,
+		tables:  map[tableID]*table{},
+		kinds:   map[string]algo.Kind{},
 	}
 	s.timeline.start(options.Clock)
 	return s
@@ -62,42 +66,55 @@ func New(options Options) *Store {
 // Clock returns the clock that the store was given, or nil.
 func (s *Store) Clock() Clock { return s.timeline.clock }
 
-// Bind implements store.Store. The limit's Handle is a *Handle. Limits with one name
-// share a table, whose cap and KeepAll are those bound last.
+// Bind implements store.Store. The limit's Handle is a *Handle.
 func (s *Store) Bind(spec store.Spec) (*store.Limit, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
-	t := s.table(spec)
-	number, err := t.number(spec.Rule)
-	if err != nil {
-		return nil, &store.LimitError{Name: spec.Name, Err: err}
-	}
-	handle := &Handle{t, &s.timeline, s.changedFlag(spec.Durable), s.seed, number, spec.Rule}
-	return &store.Limit{Spec: spec, Store: s, Handle: handle}, nil
-}
-
-func (s *Store) table(spec store.Spec) *table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.tables[spec.Name]
-	if t != nil && t.kind != spec.Rule.Kind {
+	if len(s.tables) >= s.sweepAt { // a store that is never saved is swept nowhere else
+		s.dropUnused()
+		s.sweepAt = 2*len(s.tables) + 16
+	}
+	t := s.table(&spec)
+	u := t.user.Value()
+	if u == nil {
+		u = &user{t}
+		t.user = weak.Make(u)
+	}
+	s.handles++
+	limit := &store.Limit{Spec: spec, Store: s}
+	limit.Handle = &Handle{table: t, timeline: &s.timeline, seed: s.seed, rule: spec.Rule, limit: limit, user: u, order: s.handles}
+	return limit, nil
+}
+
+// table finds or makes a spec's table. The caller holds the mutex.
+func (s *Store) table(spec *store.Spec) *table {
+	id := tableID{spec.Name, spec.Rule.Kind}
+	if s.tables[id] == nil {
+		s.tables[id] = newTable(s, spec)
+	}
+	return s.tables[id]
+}
+
+// noteAlgorithm logs a name's change of algorithm.
+func (s *Store) noteAlgorithm(t *table) {
+	s.mu.Lock()
+	was, known := s.kinds[t.name]
+	s.kinds[t.name] = t.kind
+	s.mu.Unlock()
+	if known && was != t.kind && t.keys.Load() == 0 {
 		cmp.Or(s.logger, slog.Default()).Warn("the limit has a new algorithm, so its counts start afresh",
-			"limit", spec.Name, "was", t.kind.String(), "now", spec.Rule.Kind.String())
-		t = nil
+			"limit", t.name, "was", was.String(), "now", t.kind.String())
 	}
-	if t == nil {
-		t = newTable(s, spec)
-		s.tables[spec.Name] = t
-	}
-	t.configure(spec)
-	return t
 }
 
 // Run implements store.Store. A batch may span memory stores.
 func (s *Store) Run(_ context.Context, ops []store.Op) (store.Outcome, error) {
-	if op := &ops[0]; len(ops) == 1 && op.Final && op.Verb == store.Take && op.Cost > 0 && !op.Limit.Durable {
-		if verdict, remaining, wait, now, state := op.Limit.Handle.(*Handle).Allow(op.Key, op.Cost); verdict != Declined {
+	op := &ops[0]
+	if h, _ := op.Limit.Handle.(*Handle); len(ops) == 1 && op.Final && op.Verb == store.Take && op.Cost > 0 && h != nil && h.limit == op.Limit && !op.Limit.Durable {
+		if verdict, remaining, wait, now, state := h.Allow(op.Key, op.Cost); verdict != Declined {
 			if rule := &op.Limit.Rule; verdict == Admitted && rule.Kind == algo.Bucket {
 				wait = rule.Wait(state, now, remaining+1)
 			}
@@ -127,7 +144,7 @@ type Stats struct {
 	Evicted, Refused int64
 }
 
-// Stats describes every table, in order of name.
+// Stats describes every table, in order of name. A name has one for each algorithm that it has had lately.
 func (s *Store) Stats() []Stats {
 	var all []Stats
 	for _, t := range s.sortedTables() {
@@ -143,6 +160,6 @@ func (s *Store) sortedTables() []*table {
 	for _, t := range s.tables {
 		tables = append(tables, t)
 	}
-	slices.SortFunc(tables, func(a, b *table) int { return cmp.Compare(a.name, b.name) })
+	slices.SortFunc(tables, func(a, b *table) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind)) })
 	return tables
 }

@@ -68,11 +68,11 @@ func TestANewAlgorithmIsLogged(t *testing.T) {
 	w := storetest.NewWorld(t, func(*testing.T, *weirtest.Clock) store.Store {
 		return memory.New(memory.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	})
-	w.Bind("a", "sliding", "1/s")
-	if w.Bind("a", "sliding", "2/s"); log.Len() > 0 {
+	w.Take(w.Bind("a", "sliding", "1/s"), "k")
+	if w.Take(w.Bind("a", "sliding", "2/s"), "k"); log.Len() > 0 {
 		t.Fatalf("new numbers were logged: %s", &log)
 	}
-	if w.Bind("a", "fixed", "1/s"); !strings.Contains(log.String(), "was=sliding now=fixed") {
+	if w.Take(w.Bind("a", "fixed", "1/s"), "k"); !strings.Contains(log.String(), "was=sliding now=fixed") {
 		t.Fatalf("logged %q", &log)
 	}
 }

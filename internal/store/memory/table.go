@@ -2,10 +2,11 @@ package memory
 
 import (
 	"cmp"
-	"errors"
 	"math/bits"
 	"sync"
 	"sync/atomic"
+	"time"
+	"weak"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,31 +14,53 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// table holds the keys of one limit name.
+// table holds the keys of one limit name and algorithm.
 type table struct {
 	store  *Store
 	shards atomic.Pointer[shards]
-	name   string
-	kind   algo.Kind
+	tableID
+	classes classes
 
-	layout           sync.Mutex // held to change the cap and the shards with it, or to walk them all
-	maxBytes         atomic.Int64
 	keepAll, durable atomic.Bool
+	changed          atomic.Bool  // some shard has
+	pause            atomic.Int64 // how long a shard that is full of keys that must stay goes without a rebuild
+	user             weak.Pointer[user]
 
-	rules   atomic.Pointer[[]*algo.Rule] // by number; only ever appended to
-	mu      sync.Mutex
-	numbers map[algo.Rule]uint16
+	mu                  sync.Mutex // held to change the settings
+	capOrder, keepOrder uint64     // of the handles whose settings are in force
 
 	_                             [64]byte // keeps the counters off the lines that every decision reads
 	keys, bytes, evicted, refused atomic.Int64
 }
 
+type tableID struct {
+	name string
+	kind algo.Kind
+}
+
+// user is what all the handles of a table hold, so that the store can tell when none is left.
+type user struct{ table *table }
+
 // shards divides a table by the top bits of the hash.
 type shards struct {
-	shift  uint
-	blocks []atomic.Pointer[block]
-	locks  []sync.Mutex
-	rank   uint64 // plus a shard's index, the order in which mutexes are taken
+	shift    uint
+	all      []shard
+	maxBytes int64
+}
+
+type shard struct {
+	block   atomic.Pointer[block]
+	changed atomic.Bool // some entry is dirty
+	table   *table
+	budget  int    // in bytes
+	rank    uint64 // the order in which mutexes are taken
+	*shardLock
+}
+
+// shardLock is apart from its shard, so that batches do not disturb what single decisions read.
+type shardLock struct {
+	mu      sync.Mutex
+	removed []uint64 // see shardCopy; for the next SaveChanges
 }
 
 // shardBytes is about the most that one shard holds, which bounds the stall of a rebuild.
@@ -48,88 +71,85 @@ const (
 
 var nextRank atomic.Uint64
 
-func shardCount(maxBytes int64) int {
-	return 1 << min(bits.Len64(uint64(max(maxBytes/shardBytes, 1)))-1, maxShardBits)
-}
-
-func newShards(count int) *shards {
-	s := &shards{
-		shift:  uint(63 - bits.TrailingZeros(uint(count))),
-		blocks: make([]atomic.Pointer[block], count),
-		locks:  make([]sync.Mutex, count),
-		rank:   nextRank.Add(1 << maxShardBits),
-	}
-	for i := range s.blocks {
-		s.blocks[i].Store(noBlock)
+func newShards(t *table, maxBytes int64) *shards {
+	indexBits := min(bits.Len64(uint64(max(maxBytes/shardBytes, 1)))-1, maxShardBits)
+	s := &shards{shift: uint(63 - indexBits), all: make([]shard, 1<<indexBits), maxBytes: maxBytes}
+	locks, rank := make([]shardLock, len(s.all)), nextRank.Add(1<<maxShardBits)
+	for i := range s.all {
+		sh := &s.all[i]
+		sh.table, sh.budget, sh.rank, sh.shardLock = t, int(maxBytes>>indexBits), rank+uint64(i), &locks[i]
+		sh.block.Store(noBlock)
 	}
 	return s
 }
 
 func (s *shards) index(hash uint64) uint64 { return hash >> 1 >> (s.shift & 63) }
 
-func newTable(s *Store, spec store.Spec) *table {
-	t := &table{store: s, name: spec.Name, kind: spec.Rule.Kind, numbers: map[algo.Rule]uint16{}}
-	t.rules.Store(new([]*algo.Rule))
-	t.maxBytes.Store(cmp.Or(spec.MaxBytes, store.DefaultMaxBytes))
-	t.shards.Store(newShards(shardCount(t.maxBytes.Load())))
+func (s *shards) of(hash uint64) *shard { return &s.all[s.index(hash)] }
+
+// touch notes, for SaveChanges, that an entry has been marked dirty.
+func (sh *shard) touch() {
+	if !sh.changed.Load() {
+		sh.changed.Store(true)
+	}
+	if t := sh.table; !t.changed.Load() {
+		t.changed.Store(true)
+	}
+}
+
+func newTable(s *Store, spec *store.Spec) *table {
+	t := &table{store: s, tableID: tableID{spec.Name, spec.Rule.Kind}}
+	t.classes.init()
+	t.keepAll.Store(spec.KeepAll || t.kind == algo.Record)
+	t.durable.Store(spec.Durable)
+	t.shards.Store(newShards(t, cmp.Or(spec.MaxBytes, store.DefaultMaxBytes)))
 	return t
 }
 
-// configure applies a spec's settings. The caller holds the store's mutex.
-func (t *table) configure(spec store.Spec) {
-	maxBytes := cmp.Or(spec.MaxBytes, store.DefaultMaxBytes)
-	t.keepAll.Store(spec.KeepAll || t.kind == algo.Record)
-	t.durable.Store(spec.Durable)
-	if t.maxBytes.Load() != maxBytes {
-		t.layout.Lock()
-		defer t.layout.Unlock()
-		t.maxBytes.Store(maxBytes)
-		t.reshard(newShards(shardCount(maxBytes)))
-	}
-}
-
-// number returns the small number by which entries name a rule.
-func (t *table) number(rule algo.Rule) (uint16, error) {
+// configure applies the settings that a spec gives, unless a spec of a later order has given them.
+func (t *table) configure(spec *store.Spec, order uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if number, known := t.numbers[rule]; known {
-		return number, nil
+	if spec.Durable {
+		t.durable.Store(true)
 	}
-	if len(t.numbers) > ruleMask {
-		return 0, errors.New("one name has had 16,384 different sets of numbers: use a new name")
+	pause := time.Second.Microseconds()
+	if spec.Rule.Window > 0 {
+		pause = min(pause, spec.Rule.Window/16)
 	}
-	number := uint16(len(t.numbers))
-	rules := append(*t.rules.Load(), &rule)
-	t.rules.Store(&rules)
-	t.numbers[rule] = number
-	return number, nil
+	t.pause.Store(pause)
+	if (spec.KeepAll || spec.MayEvict) && order >= t.keepOrder && t.kind != algo.Record {
+		if t.keepOrder = order; t.keepAll.Swap(spec.KeepAll) && !spec.KeepAll {
+			t.reshard(t.shards.Load().maxBytes) // which ends the pauses of full shards
+		}
+	}
+	if spec.MaxBytes != 0 && order >= t.capOrder {
+		if t.capOrder = order; t.shards.Load().maxBytes != spec.MaxBytes {
+			t.reshard(spec.MaxBytes)
+		}
+	}
 }
 
-func (t *table) rule(number uint16) *algo.Rule { return (*t.rules.Load())[number] }
+// eachShard calls a function with each shard locked, and then another with it unlocked, until
+// that fails. If the cap changes meanwhile, it starts again on the new shards.
+func (t *table) eachShard(locked func(sh *shard), unlocked func(set *shards) error) error {
+	set := t.shards.Load()
+	for i := 0; i < len(set.all); i++ {
+		sh := &set.all[i]
+		sh.mu.Lock()
+		if current := t.shards.Load(); current != set {
+			sh.mu.Unlock()
+			set, i = current, -1
+			continue
+		}
+		locked(sh)
+		sh.mu.Unlock()
+		if err := unlocked(set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // hashKey is never 0, which marks an empty slot.
 func hashKey(key string, seed uint64) uint64 { return xxh3.HashStringSeed(key, seed) | 1 }
-
-func (s *Store) changedFlag(durable bool) *atomic.Bool {
-	if durable {
-		return &s.changed[1]
-	}
-	return &s.changed[0]
-}
-
-// Handle is a table with one rule, and what a decision needs from the store.
-type Handle struct {
-	table    *table
-	timeline *timeline
-	changed  *atomic.Bool
-	seed     uint64
-	number   uint16
-	rule     algo.Rule
-}
-
-// touch notes a change for the next snapshot.
-func (h *Handle) touch() {
-	if !h.changed.Load() {
-		h.changed.Store(true)
-	}
-}

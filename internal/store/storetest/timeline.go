@@ -75,7 +75,11 @@ func (l *timeline) randomRule(kind algo.Kind) (algo.Rule, error) {
 	if kind == algo.Bucket {
 		burst = pick[int64](l, 0, 0, 1, 4, 25)
 	}
-	return algo.NewRule(kind, rate, burst)
+	rule, err := algo.NewRule(kind, rate, burst)
+	if err == nil && l.extreme && kind == algo.Fixed && rate.Window >= 24*time.Hour {
+		return rule.In(pick(l, "", "Europe/Berlin", "America/Havana"))
+	}
+	return rule, err
 }
 
 // pause returns how long to let pass before the next batch.
@@ -94,7 +98,7 @@ func (l *timeline) changeNumbers() {
 	other := l.IntN(len(rules))
 	rules[0], rules[other] = rules[other], rules[0]
 	l.void(func(r receipt) bool {
-		return r.limit == limit && (rules[0].Kind == algo.Bucket || max(rules[0].Cell, rules[other].Cell) > 1)
+		return r.limit == limit && (rules[0].Kind == algo.Bucket || max(rules[0].Cell, rules[other].Cell) > 1 || scaleOf(rules[0]) != scaleOf(rules[other]))
 	})
 }
 
@@ -138,7 +142,7 @@ func (l *timeline) complete(m *move) {
 	if m.verb == store.Charge && l.extreme && l.IntN(8) == 0 {
 		m.cost = algo.MaxCount
 	}
-	if m.verb == store.Credit {
+	if m.verb == store.Credit || m.verb == store.Refund && m.rule.Kind == algo.Bucket {
 		l.void(func(r receipt) bool { return r.target == m.target })
 	}
 }
@@ -172,7 +176,7 @@ func AgreeWithModel(t *testing.T, open Opener, seeds uint64) {
 }
 
 func followModel(w *World, l *timeline) {
-	models := map[target]*model{}
+	models := map[target]*keyModel{}
 	var history strings.Builder
 	for range timelineLength {
 		w.Clock.Advance(l.pause())
@@ -184,7 +188,8 @@ func followModel(w *World, l *timeline) {
 			if ops[i].Result != want[i] || outcome.Admitted != admitted {
 				w.T.Fatalf("%sadmitted %v; the model has %+v, admitted %v", &history, outcome.Admitted, want[i], admitted)
 			}
-			if charges[i] != nil && ops[i].Receipt.Cost > 0 {
+			tied := m.rule.Kind == algo.Bucket && models[m.target].cutAt == outcome.Now
+			if charges[i] != nil && ops[i].Receipt.Cost > 0 && !tied {
 				l.receipts = append(l.receipts, receipt{m.target, []algo.Receipt{ops[i].Receipt}, charges[i]})
 			}
 			l.lastWait = want[i].Wait
@@ -192,12 +197,12 @@ func followModel(w *World, l *timeline) {
 	}
 }
 
-func playModel(models map[target]*model, moves []move, ops []store.Op, now int64) (results []store.Result, charges []*charge, admitted bool) {
+func playModel(models map[target]*keyModel, moves []move, ops []store.Op, now int64) (results []store.Result, charges []*charge, admitted bool) {
 	admitted = true
-	keys, fits := make([]*model, len(moves)), make([]bool, len(moves))
+	keys, fits := make([]*keyModel, len(moves)), make([]bool, len(moves))
 	for i, m := range moves {
 		if models[m.target] == nil {
-			models[m.target] = &model{rule: m.rule}
+			models[m.target] = &keyModel{model: &model{rule: m.rule}}
 		}
 		if keys[i] = models[m.target]; m.verb == store.Peek {
 			keys[i] = keys[i].clone()
@@ -214,6 +219,7 @@ func playModel(models map[target]*model, moves []move, ops []store.Op, now int64
 			charges[i] = keys[i].spend(m.cost, now)
 		case m.verb == store.Refund:
 			keys[i].refund(m.refund.ofModel, now)
+			keys[i].cutAt = now
 		case m.verb == store.Credit:
 			keys[i].credit(m.cost)
 		case m.verb == store.Reset:
