@@ -45,6 +45,7 @@ func TestTheOrderOfTheSteps(t *testing.T) {
 		return fmt.Sprintf(`{user: %s, claims: {org: %s}, hash: "sha256:%x"}`, user, org, sha256.Sum256([]byte(user)))
 	}
 	settings := must(config.Parse("weir.yaml", []byte(`
+api: {listen: 127.0.0.1:8081}
 deny: [192.0.2.9]
 auth: {api_keys: [`+key("alice", "acme")+`, `+key("bob", "acme")+`, `+key("mallory", "evil")+`]}
 routes: [{path: /api, auth: api-key}, {path: /api, method: POST}]

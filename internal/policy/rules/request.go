@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules/fields"
 )
@@ -90,21 +89,3 @@ func (e BadRequest) Error() string { return string(e) }
 var ErrNoRoute = errors.New("no route matches the request")
 
 const errAmbiguousPath = BadRequest("The path can be read in ways that lead to different places. Send it without dot segments or encoded separators.")
-
-// Problem returns the answer for an error from a Ticket.
-func Problem(err error) httpreply.Problem {
-	if bad, ok := errors.AsType[BadRequest](err); ok {
-		return httpreply.Problem{Status: http.StatusBadRequest, Detail: string(bad)}
-	}
-	status := http.StatusBadRequest
-	switch {
-	case errors.Is(err, ErrNoRoute):
-		status = http.StatusNotFound
-	case errors.Is(err, fields.ErrTooLarge):
-		status = http.StatusRequestEntityTooLarge
-	case !errors.Is(err, fields.ErrUnreadable) && !errors.Is(err, fields.ErrNotText):
-		return httpreply.Failure(err)
-	}
-	text := err.Error()
-	return httpreply.Problem{Status: status, Detail: strings.ToUpper(text[:1]) + text[1:] + "."}
-}
