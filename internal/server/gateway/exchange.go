@@ -34,6 +34,7 @@ type exchange struct {
 	status     int
 	written    int64
 	clientLeft bool
+	relayed    bool // the upstream's whole answer has been passed on
 }
 
 func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
@@ -92,12 +93,16 @@ func (x *exchange) Write(p []byte) (int, error) {
 	if x.problem != nil || x.clientLeft {
 		return len(p), nil
 	}
+	x.ticket.Relay(p) // first, so that the client's next request finds this one settled
 	n, err := x.ResponseWriter.Write(p)
 	x.written += int64(n)
 	return n, err
 }
 
 func (x *exchange) finish() {
+	if x.relayed {
+		x.ticket.Finish(true, x.Header())
+	}
 	x.gateway.observer.Served(x.ticket, x.status, x.written, x.start)
 	x.ticket.Close()
 }

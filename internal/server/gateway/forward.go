@@ -26,7 +26,8 @@ func (f *forwarder) Forward(w http.ResponseWriter, r *http.Request) *gate.Failur
 	} else {
 		failure = noRoute()
 	}
-	if failure != nil {
+	if f.relayed = failure == nil; !f.relayed {
+		f.ticket.TimedOut = failure.Problem.Status == http.StatusGatewayTimeout
 		(*exchange)(f).noteProblem(failure.Problem)
 	}
 	return failure

@@ -76,6 +76,3 @@ func (g *Gateway) Close() {
 		upstream.Close()
 	}
 }
-
-// CloseIdle is Close.
-func (g *Gateway) CloseIdle() { g.Close() }
