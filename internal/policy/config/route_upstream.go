@@ -55,9 +55,6 @@ func (r *Route) addUpstream(text string) error {
 	case r.Upstreams != nil && basePath != r.BasePath:
 		return fmt.Errorf("%q has another path than the upstream before it: give all the same path, or none", text)
 	}
-	if r.Upstreams == nil {
-		r.Upstream, _ = url.Parse(upstream.String() + basePath)
-	}
 	r.Upstreams, r.BasePath = append(r.Upstreams, upstream), basePath
 	return nil
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net/url"
 	"strings"
 	"time"
 )
@@ -13,7 +12,6 @@ type Route struct {
 	At Position
 	// Upstreams are replicas of one app. There are none where there is no gateway, and the route only names its Auth.
 	Upstreams []Upstream
-	Upstream  *url.URL // the first of Upstreams
 	// BasePath goes before each request's path. It is escaped, and has no final slash.
 	BasePath string
 	Health   Health
