@@ -1,12 +1,13 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/internal/policy/lookup"
 	"github.com/weir/weir/internal/server/admin"
 )
 
@@ -33,28 +34,19 @@ has use on record for the caller is included.`,
 		Example: "  weir key " + action + " 192.0.2.7 --config weir.yaml\n  weir key " + action + " api alice --config weir.yaml",
 		Args:    cobra.MaximumNArgs(2),
 	}
-	var query admin.KeyQuery
-	client := adminFlags(cmd)
+	var query lookup.Query
 	cmd.Flags().StringVar(&query.Limit, "limit", "", "the limit's `name`; with a global limit, KEY can be left out")
 	cmd.Flags().StringVar(&query.Tier, "tier", "", "the caller's `tier` (default: each that the caller may be in)")
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	callsAdmin(cmd, http.MethodPost, "/v1/keys/"+action, func(args []string) (any, error) {
 		switch {
 		case len(args) == 2 && query.Limit == "":
 			query.Limit, query.Key = args[0], args[1]
 		case len(args) == 1:
 			query.Key = args[0]
 		case len(args) == 2 || query.Limit == "":
-			return misuse(errors.New("name one caller, as in: weir key " + action + " 192.0.2.7"))
+			return nil, misuse(errors.New("name one caller, as in: weir key " + action + " 192.0.2.7"))
 		}
-		var report admin.KeyReport
-		if err := client.Do(cmd.Context(), http.MethodPost, "/v1/keys/"+action, query, &report); err != nil {
-			return err
-		}
-		if *asJSON {
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
-		}
-		return report.Print(cmd.OutOrStdout(), action == "reset")
-	}
+		return query, nil
+	}, func(report lookup.Report, w io.Writer) error { return admin.PrintReport(report, w, action == "reset") })
 	return cmd
 }

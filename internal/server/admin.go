@@ -5,13 +5,14 @@ import (
 
 	"github.com/weir/weir/internal/logins/operator"
 	"github.com/weir/weir/internal/logins/registry"
-	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/policy/lookup"
 	"github.com/weir/weir/internal/server/admin"
 )
 
 func (s *Server) adminHandler() http.Handler {
 	return admin.New(admin.Options{
-		Token: s.AdminToken, Engine: func() *rules.Engine { return s.policy.Load().engine },
+		Token: s.AdminToken, Policy: func() lookup.Service { return s.policy.Load().lookup },
+		Waits:    s.policy.Load().monitor.Waits,
 		Observer: s.observer, Version: s.options.Version, Draining: s.draining.Load,
 		Logins: operator.Handler(func() *registry.Set { return s.policy.Load().guards }),
 	})

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -13,10 +15,14 @@ import (
 	"github.com/weir/weir/internal/logins/registry"
 	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/controls"
+	"github.com/weir/weir/internal/policy/lookup"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/api"
 	"github.com/weir/weir/internal/server/envoy"
 	"github.com/weir/weir/internal/server/gateway"
+	"github.com/weir/weir/internal/server/telemetry"
+	"github.com/weir/weir/internal/store"
 )
 
 // policy is everything that a reload replaces. It holds no counts, and a request
@@ -26,8 +32,28 @@ type policy struct {
 	engine   *rules.Engine
 	auth     *auth.Authenticator
 	guards   *registry.Set
-	gateway  *gateway.Gateway // nil without its listener
-	api      http.Handler     // likewise
+	lookup   lookup.Service
+	shared
+	gateway *gateway.Gateway // nil without its listener
+	api     http.Handler     // likewise
+}
+
+// shared is what the first policy makes, and hands on to the later ones.
+type shared struct {
+	controls *controls.Set
+	monitor  *telemetry.LimitMonitor
+}
+
+// share reads the bans before any request is served. If Redis is out, Watch reads them when it is back.
+func (s *Server) share(ctx context.Context) (shared, error) {
+	set, err := controls.New(s.storage.store, controls.Options{Logger: s.observer.Logger})
+	if err != nil {
+		return shared{}, err
+	}
+	if err := set.Refresh(ctx); err != nil && !errors.Is(err, store.ErrUnavailable) {
+		return shared{}, err
+	}
+	return shared{set, s.observer.MonitorLimits(func() *rules.Engine { return cmp.Or(s.policy.Load(), &policy{}).engine })}, nil
 }
 
 // adopt puts settings in force. After an error, the old policy still is.
@@ -35,10 +61,12 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 	old := s.policy.Load()
 	if old == nil {
 		old = &policy{}
+		if old.shared, err = s.share(ctx); err != nil {
+			return err
+		}
 	}
 	logger := s.observer.Logger
-	p := &policy{settings: settings}
-	// What can be refused comes before the limits are bound: a new algorithm drops a limit's counts.
+	p := &policy{settings: settings, shared: old.shared}
 	if p.auth, err = auth.New(settings.Auth, logger, old.auth); err != nil {
 		return err
 	}
@@ -61,9 +89,14 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 			return err
 		}
 	}
-	if p.engine, err = rules.New(settings, s.storage.store, rules.Options{Previous: old.engine, Meter: s.observer.Meter}); err != nil {
+	options := rules.Options{Previous: old.engine, Meter: s.observer.Meter, Monitor: p.monitor, Controls: p.controls}
+	if s.storage.folder != nil {
+		options.Local = s.storage.folder.Store()
+	}
+	if p.engine, err = rules.New(settings, s.storage.store, options); err != nil {
 		return err
 	}
+	p.lookup = lookup.Service{Engine: p.engine, Controls: p.controls}
 	proxies := forwarded.NewProxies(forwarded.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader, Logger: logger})
 	if settings.Gateway.Listen != "" {
 		p.gateway = gateway.New(gateway.Options{
@@ -80,7 +113,7 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 		}
 	}
 	if s.envoy != nil { // last, since it cannot be undone
-		if err := s.adoptDescriptors(settings, descriptors); err != nil {
+		if err := s.adoptDescriptors(p, descriptors); err != nil {
 			return err
 		}
 	}
@@ -88,15 +121,19 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 	if p.gateway != nil {
 		p.gateway.Start()
 	}
+	if old.settings == nil && settings.Store.URL != "" {
+		go p.controls.Watch(ctx)
+	}
 	return nil
 }
 
-func (s *Server) adoptDescriptors(settings *config.Settings, descriptors *envoy.Descriptors) error {
-	commit, err := s.envoy.Prepare(envoy.Policy{Descriptors: descriptors, Token: settings.Envoy.Token, MemoryCap: settings.Store.MemoryCap})
+func (s *Server) adoptDescriptors(p *policy, descriptors *envoy.Descriptors) error {
+	commit, err := s.envoy.Prepare(envoy.Policy{Descriptors: descriptors, Token: p.settings.Envoy.Token, MemoryCap: p.settings.Store.MemoryCap, Controls: p.controls})
 	if err != nil {
 		return err
 	}
 	commit()
+	p.lookup.Envoy = s.envoy.Limits()
 	s.observer.Logger.Info("read Envoy's descriptors", "found", descriptors.Summary())
 	for _, warning := range descriptors.Warnings() {
 		s.observer.Logger.Warn("a descriptor's field has no effect", "field", warning)

@@ -137,14 +137,14 @@ func (s *Set) SetOverride(ctx context.Context, storedKey string, o Override) err
 		return err
 	}
 	digest := digestOf(storedKey)
-	e := entry{Override: &o, Digest: string(digest[:])}
+	o.digest = string(digest[:])
+	e := entry{Override: &o, Digest: o.digest}
 	return s.change(ctx, e.identity(), e)
 }
 
-// RemoveOverride ends the override of a stored key.
-func (s *Set) RemoveOverride(ctx context.Context, limit, storedKey string) error {
-	digest := digestOf(storedKey)
-	return s.change(ctx, identity{limit: limit, digest: string(digest[:])}, entry{})
+// RemoveOverride ends an override that Override or List returned.
+func (s *Set) RemoveOverride(ctx context.Context, o *Override) error {
+	return s.change(ctx, identity{limit: o.Limit, digest: o.digest}, entry{})
 }
 
 // change returns once the entry is stored and in force on this instance.

@@ -68,7 +68,8 @@ type Override struct {
 	InFlight int64 `json:"in_flight,omitempty"`
 	Term
 
-	rate algo.Rate
+	rate   algo.Rate
+	digest string
 }
 
 // Unlimited is the Rate of an override that lifts its limit.

@@ -121,6 +121,9 @@ func (r records) readSlots(ctx context.Context, slots []int, entries []entry) (d
 			if json.NewDecoder(strings.NewReader(text)).Decode(&e) != nil || e.Override != nil && e.Override.parseRate() != nil {
 				e = entry{}
 			}
+			if e.Override != nil {
+				e.Override.digest = e.Digest
+			}
 			entries[slot] = e
 		}
 	}

@@ -1,5 +1,5 @@
 // Package admin is the operator's listener: health, metrics, and behind a token the
-// status, the look-up and reset of callers, and the dashboard. It also has that
+// status, the look-up and reset of callers, bans, overrides, and the dashboard. It also has that
 // listener's client.
 package admin
 
@@ -14,7 +14,7 @@ import (
 
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/policy/auth"
-	"github.com/weir/weir/internal/policy/rules"
+	"github.com/weir/weir/internal/policy/lookup"
 	"github.com/weir/weir/internal/server/admin/dashboard"
 	"github.com/weir/weir/internal/server/telemetry"
 )
@@ -22,7 +22,8 @@ import (
 // Options connect the listener to a server. The functions answer for the policy in force.
 type Options struct {
 	Token    func() string // an empty token admits nobody
-	Engine   func() *rules.Engine
+	Policy   func() lookup.Service
+	Waits    func() map[string]telemetry.Waits
 	Observer *telemetry.Observer
 	Version  string
 
@@ -35,13 +36,19 @@ type handler struct{ Options }
 // New returns the listener's handler, and makes its dashboard the Observer's watcher.
 func New(options Options) http.Handler {
 	h := &handler{options}
-	board := dashboard.New()
+	board := dashboard.New(h.label)
 	h.Observer.Watch(board)
 
 	guarded := http.NewServeMux()
 	guarded.HandleFunc("GET /v1/status", h.status)
-	guarded.HandleFunc("POST /v1/keys/show", h.showKey)
-	guarded.HandleFunc("POST /v1/keys/reset", h.resetKey)
+	guarded.HandleFunc("POST /v1/keys/show", call(keyExample, h.showKey))
+	guarded.HandleFunc("POST /v1/keys/reset", call(keyExample, h.resetKey))
+	guarded.HandleFunc("GET /v1/bans", h.listBans)
+	guarded.HandleFunc("POST /v1/bans/add", call(banExample, h.addBan))
+	guarded.HandleFunc("POST /v1/bans/remove", call(banExample, h.removeBan))
+	guarded.HandleFunc("GET /v1/overrides", h.listOverrides)
+	guarded.HandleFunc("POST /v1/overrides/set", call(overrideExample, h.setOverride))
+	guarded.HandleFunc("POST /v1/overrides/remove", call(overrideExample, h.removeOverride))
 	guarded.HandleFunc("GET /v1/dashboard", board.Figures)
 	if h.Logins != nil {
 		guarded.Handle("/v1/logins/", h.Logins)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/controls"
+	"github.com/weir/weir/internal/policy/lookup"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store/memory"
@@ -43,11 +45,17 @@ func newRig(t *testing.T, policy string) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{t: t, token: "the-token", observer: telemetry.New(io.Discard, settings.Log), clock: weirtest.NewClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))}
-	if r.engine, err = rules.New(settings, memory.New(memory.Options{Clock: r.clock}), rules.Options{Meter: r.observer.Meter}); err != nil {
+	st := memory.New(memory.Options{Clock: r.clock})
+	set, err := controls.New(st, controls.Options{Now: r.clock.Now})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r.engine, err = rules.New(settings, st, rules.Options{Meter: r.observer.Meter, Controls: set, Clock: r.clock}); err != nil {
 		t.Fatal(err)
 	}
 	r.handler = New(Options{
-		Token: func() string { return r.token }, Engine: func() *rules.Engine { return r.engine }, Observer: r.observer,
+		Token: func() string { return r.token }, Policy: func() lookup.Service { return lookup.Service{Engine: r.engine, Controls: set} }, Observer: r.observer,
+		Waits:    r.observer.MonitorLimits(func() *rules.Engine { return r.engine }).Waits,
 		Draining: func() bool { return r.draining }, Logins: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
 	})
 	server := httptest.NewServer(r.handler)
@@ -67,13 +75,13 @@ func (r *rig) send(user, tier string, want bool) {
 }
 
 // wantKey compares what the command would print, or the error, with runs of spaces as one.
-func (r *rig) wantKey(action string, query KeyQuery, want ...string) {
+func (r *rig) wantKey(action string, query lookup.Query, want ...string) {
 	r.t.Helper()
-	var report KeyReport
+	var report lookup.Report
 	var out strings.Builder
 	if err := r.client.Do(r.t.Context(), http.MethodPost, "/v1/keys/"+action, query, &report); err != nil {
 		out.WriteString(err.Error())
-	} else if err := report.Print(&out, action == "reset"); err != nil {
+	} else if err := PrintReport(report, &out, action == "reset"); err != nil {
 		r.t.Fatal(err)
 	}
 	got := strings.TrimPrefix(strings.Join(strings.Fields(out.String()), " "), "LIMIT KEY ALLOWS LEFT NEXT REQUEST ")
@@ -94,7 +102,7 @@ func TestOnlyHealthAndMetricsNeedNoToken(t *testing.T) {
 	r := newRig(t, policy)
 	for line, open := range map[string]bool{
 		"GET /healthz": true, "GET /metrics": true, "GET /": false, "GET /v1/status": false, "GET /v1/dashboard": false,
-		"POST /v1/keys/show": false, "POST /v1/keys/reset": false, "POST /v1/logins/pass": false,
+		"POST /v1/keys/show": false, "POST /v1/keys/reset": false, "POST /v1/logins/pass": false, "GET /v1/bans": false, "GET /v1/overrides": false,
 	} {
 		for authorization, right := range map[string]bool{"Bearer the-token": true, "": false, "Bearer ": false, "Bearer the-toke": false, "the-token": false} {
 			want := http.StatusUnauthorized
@@ -125,57 +133,57 @@ func TestHealth(t *testing.T) {
 func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
 	r := newRig(t, policy)
 	r.send("alice", "pro", true)
-	r.wantKey("show", KeyQuery{Key: "alice"}, "api user:alice 2/min (tier pro) 1 of 2 passes")
+	r.wantKey("show", lookup.Query{Key: "alice"}, "api user:alice 2/min (tier pro) 1 of 2 passes")
 	r.send("alice", "pro", true)
 	r.send("", "", true)
 	r.clock.Advance(1500 * time.Millisecond)
 	const refused = "refused for 59 seconds, until 2030-01-01T00:01:00Z"
-	r.wantKey("show", KeyQuery{Limit: "api", Stored: "user:alice"}, "api user:alice 2/min (tier pro) 0 of 2", refused)
-	r.wantKey("show", KeyQuery{Key: "192.0.2.1"}, "address ip:192.0.2.1 9/hour 6 of 9 passes", "api ip:192.0.2.1 1/min 0 of 1", refused)
-	r.wantKey("show", KeyQuery{Key: "bob"}, "No use was found on record for this caller.")
-	r.wantKey("show", KeyQuery{Limit: "api", Key: "\x1b[2J", Tier: "free"}, `api "user:\x1b[2J" 1/min 1 of 1 passes`)
+	r.wantKey("show", lookup.Query{Limit: "api", Stored: "user:alice"}, "api user:alice 2/min (tier pro) 0 of 2", refused)
+	r.wantKey("show", lookup.Query{Key: "192.0.2.1"}, "address ip:192.0.2.1 9/hour 6 of 9 passes", "api ip:192.0.2.1 1/min 0 of 1", refused)
+	r.wantKey("show", lookup.Query{Key: "bob"}, "No use was found on record for this caller.")
+	r.wantKey("show", lookup.Query{Limit: "api", Key: "\x1b[2J", Tier: "free"}, `api "user:\x1b[2J" 1/min 1 of 1 passes`)
 
 	r.send("alice", "pro", false)
-	r.wantKey("reset", KeyQuery{Key: "alice"}, "Reset api for user:alice.")
+	r.wantKey("reset", lookup.Query{Key: "alice"}, "Reset api for user:alice.")
 	r.send("alice", "pro", true)
 
 	// A global limit explains anyone's refusal, but is reset only by name.
-	r.wantKey("show", KeyQuery{Key: "bob"}, "everyone global: 4/day 0 of 4 refused for 24 hours, until 2030-01-02T00:00:00Z")
-	r.wantKey("reset", KeyQuery{Key: "bob"}, "No use was found on record for this caller.")
+	r.wantKey("show", lookup.Query{Key: "bob"}, "everyone global: 4/day 0 of 4 refused for 24 hours, until 2030-01-02T00:00:00Z")
+	r.wantKey("reset", lookup.Query{Key: "bob"}, "No use was found on record for this caller.")
 	r.send("bob", "", false)
-	r.wantKey("reset", KeyQuery{Limit: "everyone"}, "Reset everyone for global:.")
+	r.wantKey("reset", lookup.Query{Limit: "everyone"}, "Reset everyone for global:.")
 	r.send("bob", "", true)
 }
 
 func TestAUserWhoseTierIsInATokenIsShownInEach(t *testing.T) {
 	r := newRig(t, policy)
 	r.send("carol", "pro", true)
-	r.wantKey("show", KeyQuery{Key: "carol"},
+	r.wantKey("show", lookup.Query{Key: "carol"},
 		"api user:carol 1/min 0 of 1 refused for 60 seconds, until 2030-01-01T00:01:00Z", "api user:carol 2/min (tier pro) 1 of 2 passes")
-	r.wantKey("show", KeyQuery{Key: "carol", Tier: "pro"}, "api user:carol 2/min (tier pro) 1 of 2 passes")
-	r.wantKey("reset", KeyQuery{Key: "carol"}, "Reset api for user:carol.")
+	r.wantKey("show", lookup.Query{Key: "carol", Tier: "pro"}, "api user:carol 2/min (tier pro) 1 of 2 passes")
+	r.wantKey("reset", lookup.Query{Key: "carol"}, "Reset api for user:carol.")
 }
 
 func TestAKeyOfSeveralPartsIsNamedWhenItCannotBeChecked(t *testing.T) {
 	r := newRig(t, "limits: [{name: pair, key: [ip, user], rate: 2/min}]")
 	r.send("bob", "", true)
-	r.wantKey("show", KeyQuery{Key: "bob"}, "No use was found on record for this caller.",
+	r.wantKey("show", lookup.Query{Key: "bob"}, "No use was found on record for this caller.",
 		"Not checked, as their keys have several parts: pair. Name the limit, and give each part with commas between.")
-	r.wantKey("show", KeyQuery{Limit: "pair", Key: "192.0.2.1,bob"}, "pair ip:192.0.2.1|user:bob 2/min 1 of 2 passes")
+	r.wantKey("show", lookup.Query{Limit: "pair", Key: "192.0.2.1,bob"}, "pair ip:192.0.2.1|user:bob 2/min 1 of 2 passes")
 }
 
 func TestBadQueries(t *testing.T) {
 	r := newRig(t, policy)
-	r.wantKey("show", KeyQuery{}, "name a caller, such as 192.0.2.7 or alice")
-	r.wantKey("reset", KeyQuery{Limit: "apo", Key: "a"}, `no limit is named "apo": use one such as address, api, everyone`)
-	r.wantKey("show", KeyQuery{Limit: "address", Key: "a"}, `limit "address": "a" is not an address: the key is ip, so write one such as 192.0.2.7`)
+	r.wantKey("show", lookup.Query{}, "name a caller, such as 192.0.2.7 or alice")
+	r.wantKey("reset", lookup.Query{Limit: "apo", Key: "a"}, `no limit is named "apo": use one such as address, api, everyone`)
+	r.wantKey("show", lookup.Query{Limit: "address", Key: "a"}, `limit "address": "a" is not an address: the key is ip, so write one such as 192.0.2.7`)
 	for _, body := range []string{"", "{", `{"kye":"a"}`, `{"key":"` + strings.Repeat("a", 1<<17) + `"}`} {
 		if got := r.call("POST /v1/keys/reset", "Bearer the-token", body).Code; got != http.StatusBadRequest {
 			t.Errorf("%.20s: got %d", body, got)
 		}
 	}
 	r.client.Token = "another"
-	r.wantKey("show", KeyQuery{Key: "a"}, "the server refused the admin token: use its --config and --state-dir, or set WEIR_ADMIN_TOKEN")
+	r.wantKey("show", lookup.Query{Key: "a"}, "the server refused the admin token: use its --config and --state-dir, or set WEIR_ADMIN_TOKEN")
 }
 
 func TestStatus(t *testing.T) {

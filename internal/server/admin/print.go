@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/weir/weir/internal/httpreply"
+	"github.com/weir/weir/internal/policy/lookup"
 	"github.com/weir/weir/internal/store/storekey"
 )
 
@@ -63,8 +64,8 @@ func allows(rate string, inFlight int64) string {
 	return strings.TrimPrefix(fmt.Sprintf("%s, %d at once", rate, inFlight), ", ")
 }
 
-// Print writes a look-up's answer for a terminal, or with reset what was forgotten.
-func (report KeyReport) Print(w io.Writer, reset bool) error {
+// PrintReport writes a look-up's answer for a terminal, or with reset what was forgotten.
+func PrintReport(report lookup.Report, w io.Writer, reset bool) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if report.Degraded {
 		fmt.Fprintln(table, "The shared store is out: these are only the counts that this instance has made in outages.")
@@ -83,10 +84,21 @@ func (report KeyReport) Print(w io.Writer, reset bool) error {
 		if s.Tier != "" {
 			allowed += " (tier " + storekey.Printable(s.Tier) + ")"
 		}
+		if s.Override != nil {
+			allowed += " (override)"
+		}
 		if s.Rate != "" {
 			left = fmt.Sprintf("%d of %d", s.Remaining, s.Capacity)
+		} else if s.Unlimited {
+			left = fmt.Sprintf("%d used", s.Used)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Limit, storekey.Printable(s.Stored), allowed, left, s.verdict())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Limit, storekey.Printable(s.Stored), allowed, left, verdictOf(s))
+	}
+	if report.Denied {
+		fmt.Fprintln(table, "The address is on the policy's deny list, so all its requests get 403.")
+	}
+	for _, ban := range report.Bans {
+		fmt.Fprintln(table, DescribeBan(ban), "All its requests get 403; weir ban remove ends that.")
 	}
 	if report.Unchecked != nil {
 		fmt.Fprintf(table, "Not checked, as their keys have several parts: %s. Name the limit, and give each part with commas between.\n", strings.Join(report.Unchecked, ", "))
@@ -94,13 +106,16 @@ func (report KeyReport) Print(w io.Writer, reset bool) error {
 	return table.Flush()
 }
 
-func (s KeyState) verdict() string {
+func verdictOf(s lookup.State) string {
 	if !s.Refused {
 		return "passes"
 	}
 	verdict := fmt.Sprintf("refused while %d are in flight", s.InFlight)
 	if s.RetryAfter > 0 {
 		verdict = fmt.Sprintf("refused for %s, until %s", httpreply.WaitInWords(s.RetryAfter), s.Until.Format(time.RFC3339))
+	}
+	if s.BannedFor > 0 {
+		verdict += " (ban_for)"
 	}
 	if s.Shadow {
 		return "passes (shadow: would be " + verdict + ")"

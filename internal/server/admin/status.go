@@ -50,7 +50,7 @@ func (m *Memory) add(table memory.Stats) {
 	m.Full += table.Refused
 }
 
-// LimitStatus is a limit and its counts. One from Envoy's descriptors has only its name and counts.
+// LimitStatus is a limit and its counts.
 type LimitStatus struct {
 	Name      string `json:"name"`
 	Key       string `json:"key,omitempty"`
@@ -58,12 +58,18 @@ type LimitStatus struct {
 	Algorithm string `json:"algorithm,omitempty"`
 	InFlight  int64  `json:"in_flight,omitempty"`
 	Shadow    bool   `json:"shadow"`
+	// InUse is how many of this instance's requests hold a place, and Waiting how many are in the queue.
+	InUse   int64   `json:"in_use,omitempty"`
+	Waiting int     `json:"waiting,omitempty"`
+	MaxWait float64 `json:"max_wait,omitempty"` // in seconds
+	telemetry.Waits
 	telemetry.Counts
 	Memory
 }
 
 func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
-	settings, counts := h.Engine().Settings(), h.Observer.Counts()
+	policy, counts := h.Policy(), h.Observer.Counts()
+	settings, waits := policy.Engine.Settings(), h.Waits()
 	s := Status{
 		Version: h.Version, Started: h.Observer.Started,
 		Policy: PolicyStatus{settings.File, h.Observer.Policy()},
@@ -80,8 +86,13 @@ func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
 		s.Limits = append(s.Limits, l)
 		delete(counts, l.Name)
 	}
-	for _, l := range settings.Limits {
+	for _, l := range policy.Limits() {
 		status := LimitStatus{Name: l.Name, Key: l.Key.String(), InFlight: l.InFlight, Shadow: l.Shadow}
+		status.MaxWait, status.Waits = l.MaxWait.Seconds(), waits[l.Name]
+		status.InUse, status.Waiting = l.Load()
+		if strings.HasPrefix(l.Name, "envoy/") {
+			status.Key = ""
+		}
 		if l.HasRate() {
 			status.Rate, status.Algorithm = l.Rule.Rate().String(), l.Rule.Kind.String()
 		}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/policy/controls"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store"
@@ -30,7 +31,9 @@ type catalog struct {
 	domains   map[string]*node
 	counters  []*counter // by limit.index
 	memoryCap int64
-	overrides sync.Map // from override to *counter
+	controls  *controls.Set
+	engine    *rules.Engine // the same limits, as operators see them
+	overrides sync.Map      // from override to *counter
 	*binder
 }
 
@@ -48,16 +51,17 @@ type override struct {
 	rate  perUnit
 }
 
-func (b *binder) catalog(descriptors *Descriptors, memoryCap int64) (*catalog, error) {
-	c := &catalog{domains: descriptors.domains, memoryCap: memoryCap, binder: b}
-	for _, l := range descriptors.limits {
+func (b *binder) catalog(policy Policy) (c *catalog, err error) {
+	c = &catalog{domains: policy.Descriptors.domains, memoryCap: policy.MemoryCap, controls: policy.Controls, binder: b}
+	for _, l := range policy.Descriptors.limits {
 		bound, err := c.bind(l)
 		if err != nil {
 			return nil, err
 		}
 		c.counters = append(c.counters, bound)
 	}
-	return c, nil
+	c.engine, err = c.asPolicy(policy.Controls)
+	return c, err
 }
 
 func (c *catalog) bind(l *limit) (*counter, error) {
@@ -77,7 +81,7 @@ func (c *catalog) find(domain *node, descriptor *common.RateLimitDescriptor) (*c
 	case inFile == nil:
 		return nil, "", nil
 	}
-	return c.counters[inFile.index], key, nil
+	return c.overridden(c.counters[inFile.index], key), key, nil
 }
 
 // findOverride shares the file's count where the windows are the same, so that an

@@ -23,6 +23,7 @@ import (
 
 	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/config"
+	"github.com/weir/weir/internal/policy/controls"
 	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store"
 )
@@ -41,6 +42,8 @@ type Policy struct {
 	Token string
 	// MemoryCap is each limit's, in bytes. 0 means the store's default.
 	MemoryCap int64
+	// Controls holds the operators' overrides. It may be nil.
+	Controls *controls.Set
 }
 
 // Service answers rate limit calls and health checks.
@@ -100,7 +103,7 @@ func NewService(options Options) *Service {
 
 // Prepare binds a policy's limits, and returns the function that puts it in force.
 func (s *Service) Prepare(policy Policy) (commit func(), err error) {
-	catalog, err := s.binder.catalog(policy.Descriptors, policy.MemoryCap)
+	catalog, err := s.binder.catalog(policy)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/policy/admission"
+	"github.com/weir/weir/internal/policy/auth"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/store"
 )
@@ -62,10 +64,17 @@ func (o *Observer) logRefusal(message, limit string, wait time.Duration, args []
 
 // Decided logs a refusal, or what a shadow limit would have refused. Its error is the one from Route or Decide.
 func (o *Observer) Decided(t *rules.Ticket, err error) {
+	if err != nil && errors.As(err, new(*rules.Forbidden)) {
+		o.forbidden.Inc()
+	}
 	if !o.settings.Load().Refusals {
 		return
 	}
 	switch {
+	case err != nil && errors.As(err, new(*rules.Forbidden)):
+		if o.due("forbidden") {
+			o.logRequest(slog.LevelInfo, "forbidden", t, slog.String("reason", clip(err.Error())))
+		}
 	case err != nil:
 		if problem := admission.Problem(err); problem.Status >= http.StatusInternalServerError && o.due("cannot decide") {
 			o.logRequest(slog.LevelWarn, "cannot decide", t, slog.Int("status", problem.Status), slog.Any("error", err))
@@ -76,9 +85,11 @@ func (o *Observer) Decided(t *rules.Ticket, err error) {
 		if limit := t.Refusers()[0]; o.due(limit) {
 			o.logRequest(slog.LevelInfo, "refused", t, slog.String("limit", limit), slog.Int64("retry_after", max(1, store.Seconds(t.RetryAfter()))))
 		}
+	case errors.Is(t.AuthErr, auth.ErrUnavailable):
+		o.Warn("cannot check a token", "error", t.AuthErr)
 	case t.AuthFailed:
 		if o.due("authentication failed") {
-			o.logRequest(slog.LevelInfo, "authentication failed", t)
+			o.logRequest(slog.LevelInfo, "authentication failed", t, slog.Any("reason", t.AuthErr))
 		}
 	default:
 		for limit := range t.WouldRefuse {

@@ -34,6 +34,7 @@ type Observer struct {
 	thinners  table[thinner]
 	durations prometheus.Histogram
 	reloads   *prometheus.CounterVec
+	forbidden prometheus.Counter
 }
 
 // Watcher is told who is refused, which metrics and logs do not say.
@@ -82,7 +83,8 @@ func New(w io.Writer, settings config.Log) *Observer {
 	o.reloads = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "weir_reloads_total", Help: "Reloads of the policy."}, []string{"result"})
 	o.reloads.WithLabelValues("applied")
 	o.reloads.WithLabelValues("rejected")
-	o.Registry.MustRegister(o.durations, o.reloads, collector{o},
+	o.forbidden = prometheus.NewCounter(prometheus.CounterOpts{Name: "weir_forbidden_total", Help: "Requests that got 403 for a ban or for deny."})
+	o.Registry.MustRegister(o.forbidden, o.durations, o.reloads, collector{o},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return o
 }

@@ -20,10 +20,15 @@ const (
 
 // Board keeps the figures in bounded memory. An admitted request never touches it.
 // It is safe for concurrent use.
-type Board struct{ callers, accounts *tally }
+type Board struct {
+	callers, accounts *tally
+	label             func(limit, key string) string
+}
 
-// New returns an empty board.
-func New() *Board { return &Board{newTally(callerSpan), newTally(accountSpan)} }
+// New returns an empty board. label gives the text to show for a key.
+func New(label func(limit, key string) string) *Board {
+	return &Board{newTally(callerSpan), newTally(accountSpan), label}
+}
 
 // Refused notes that a limit refused a caller, or in shadow mode would have.
 func (b *Board) Refused(limit, key string, shadow bool) { b.callers.add(limit, key, !shadow) }
@@ -39,6 +44,7 @@ type figures struct {
 type caller struct {
 	Limit       string `json:"limit"`
 	Key         string `json:"key"`
+	Label       string `json:"label"`
 	Partial     bool   `json:"partial,omitempty"`
 	Refused     int64  `json:"refused"`
 	WouldRefuse int64  `json:"would_refuse"`
@@ -57,7 +63,7 @@ type account struct {
 func (b *Board) Figures(w http.ResponseWriter, _ *http.Request) {
 	answer := figures{Callers: []caller{}, Accounts: []account{}}
 	for _, r := range b.callers.top(rowsShown, 1) {
-		answer.Callers = append(answer.Callers, caller{r.group, r.name, r.partial, r.stopped, r.passed})
+		answer.Callers = append(answer.Callers, caller{r.group, r.name, b.label(r.group, r.name), r.partial, r.stopped, r.passed})
 	}
 	for _, r := range b.accounts.top(rowsShown, attackFloor) {
 		answer.Accounts = append(answer.Accounts, account{r.group, r.name, r.partial, r.passed, r.stopped})

@@ -30,7 +30,7 @@ func wantRows[T comparable](t *testing.T, got []T, want ...T) {
 }
 
 func TestCallersAreCountedPerLimitMostRefusedFirst(t *testing.T) {
-	b := New()
+	b := New(func(_, key string) string { return key })
 	var callers sync.WaitGroup
 	for range 50 {
 		callers.Go(func() {
@@ -42,20 +42,20 @@ func TestCallersAreCountedPerLimitMostRefusedFirst(t *testing.T) {
 	callers.Wait()
 	b.Refused("trial", "alice", true)
 	wantRows(t, read(t, b).Callers,
-		caller{Limit: "api", Key: "bob", Refused: 100},
-		caller{Limit: "api", Key: "alice", Refused: 50},
-		caller{Limit: "trial", Key: "alice", WouldRefuse: 1})
+		caller{Limit: "api", Key: "bob", Label: "bob", Refused: 100},
+		caller{Limit: "api", Key: "alice", Label: "alice", Refused: 50},
+		caller{Limit: "trial", Key: "alice", Label: "alice", WouldRefuse: 1})
 }
 
 func TestRefusalsAreForgottenAfterTenMinutes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := New()
+		b := New(func(_, key string) string { return key })
 		b.Refused("api", "alice", false)
 		time.Sleep(9 * time.Minute)
 		b.Refused("api", "alice", false)
-		wantRows(t, read(t, b).Callers, caller{Limit: "api", Key: "alice", Refused: 2})
+		wantRows(t, read(t, b).Callers, caller{Limit: "api", Key: "alice", Label: "alice", Refused: 2})
 		time.Sleep(time.Minute)
-		wantRows(t, read(t, b).Callers, caller{Limit: "api", Key: "alice", Refused: 1})
+		wantRows(t, read(t, b).Callers, caller{Limit: "api", Key: "alice", Label: "alice", Refused: 1})
 		time.Sleep(1000 * time.Hour)
 		wantRows(t, read(t, b).Callers)
 	})
@@ -63,7 +63,7 @@ func TestRefusalsAreForgottenAfterTenMinutes(t *testing.T) {
 
 func TestAnAttackIsFiveBadAttemptsInAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := New()
+		b := New(func(_, key string) string { return key })
 		for range 4 {
 			b.Guessed("app", "alice", false)
 			time.Sleep(10 * time.Minute)
@@ -78,7 +78,7 @@ func TestAnAttackIsFiveBadAttemptsInAnHour(t *testing.T) {
 
 func TestAFloodOfNewKeysHidesNoHeavyCallerAndAllocatesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := New()
+		b := New(func(_, key string) string { return key })
 		keys := make([]string, 200_000)
 		for i := range keys {
 			keys[i] = strconv.Itoa(1e6 + i)
@@ -101,11 +101,11 @@ func TestAFloodOfNewKeysHidesNoHeavyCallerAndAllocatesNothing(t *testing.T) {
 }
 
 func TestLongAndBinaryKeysArePartialButCountedApart(t *testing.T) {
-	b := New()
+	b := New(func(_, key string) string { return key })
 	long := strings.Repeat("k", 1<<20)
 	b.Refused("api", long+"a", false)
 	b.Refused("api", long+"b", false)
 	b.Refused("api", "\xff", false)
 	cut := caller{Limit: "api", Key: long[:maxNameLen], Partial: true, Refused: 1}
-	wantRows(t, read(t, b).Callers, cut, cut, caller{Limit: "api", Key: "\ufffd", Partial: true, Refused: 1})
+	wantRows(t, read(t, b).Callers, cut, cut, caller{Limit: "api", Key: "\ufffd", Label: "\ufffd", Partial: true, Refused: 1})
 }

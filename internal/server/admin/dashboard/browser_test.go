@@ -122,13 +122,13 @@ func TestWatchingAndResettingACaller(t *testing.T) {
 
 	s.Click("#callers button")
 	s.WaitText("#findings h3", hostileShown+" Refused")
-	s.WaitText("#findings", "The limit api allows 3/hour, with 0 of 3 left. The next request fits at ")
+	s.WaitText("#findings", "The limit api allows 3/hour, with 0 of 3 left. It has room in ")
 	s.CheckLooks("dashboard")
 	if s.Count("main img") > 0 {
 		t.Error("a caller's key became an element")
 	}
 	s.Click("#findings .reset")
-	s.WaitText("#findings", "with 3 of 3 left")
+	s.WaitText("#findings h3", "Passes")
 	if freed, other := s.send(1, mallory, nil), s.send(1, "/api?user="+apiKey, nil); freed != http.StatusOK || other != http.StatusTooManyRequests {
 		t.Errorf("after the reset, that caller gets %d and another %d", freed, other)
 	}
@@ -187,10 +187,12 @@ func TestOfManyLimitsTheBusiestAreShown(t *testing.T) {
 		fmt.Fprintf(&more, "  - {name: limit-%d, match: {path: /%d}, key: ip, rate: 1/hour}\n", i, i)
 	}
 	s := start(t, more.String())
-	s.Visit(s.url + "#token=" + s.AdminToken())
+	s.send(3, "/99", nil) // before the page opens
+	s.open()
 	s.WaitText("#limits-left-out", "20 busiest of 104 limits")
+	s.WaitText("#limits tr:nth-child(20)", "limit-99")
 	s.send(3, "/77", nil)
-	s.WaitText("#limits tr:nth-child(20)", "limit-77")
+	s.WaitText("#limits tr:nth-child(19)", "limit-77")
 }
 
 func TestLossesAtTheMemoryCapAreShown(t *testing.T) {

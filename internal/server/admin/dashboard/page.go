@@ -18,7 +18,7 @@ var (
 	layout = page.New(page.Options{
 		Tool:    "Dashboard",
 		Style:   style,
-		Scripts: append([]string{page.DOM}, page.Sources(scripts, "assets", "api.js", "words.js", "limits.js", "lookup.js", "dashboard.js")...),
+		Scripts: append([]string{page.DOM}, page.Sources(scripts, "assets", "api.js", "words.js", "patch.js", "limits.js", "account.js", "caller.js", "lookup.js", "controls.js", "dashboard.js")...),
 		Allow:   []string{"connect-src 'self'"},
 	})
 )

@@ -1,7 +1,18 @@
 const TOKEN = "weir-admin-token";
 
-/** The admin listener did not take the token. */
-export class Unauthorized extends Error {}
+/** The admin listener answered with an error. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const UNAUTHORIZED = 401;
 
 /** The token lasts as long as the tab. No cookie holds it, so no other site can act with it. */
 export const token = {
@@ -25,10 +36,12 @@ export async function call(path, body) {
     method: body ? "POST" : "GET",
     headers: { Authorization: `Bearer ${bearer}`, "Content-Type": "application/json" },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(10_000),
+    signal: AbortSignal.timeout(5000),
+  }).catch(() => {
+    throw new Error("The server did not answer.");
   });
-  if (answer.status === 401) throw new Unauthorized("The admin token was not accepted.");
+  if (answer.status === UNAUTHORIZED) throw new Refusal(UNAUTHORIZED, "The admin token was not accepted.");
   const result = await answer.json().catch(() => undefined);
-  if (!answer.ok) throw new Error(result?.detail ?? `The server answered ${answer.status}.`);
+  if (!answer.ok) throw new Refusal(answer.status, result?.detail ?? `The server answered ${answer.status}.`);
   return result;
 }

@@ -8,6 +8,11 @@ import { badge, count, detail, plural } from "./words.js";
  * @property {string} [rate]
  * @property {string} [algorithm]
  * @property {number} [in_flight]
+ * @property {number} [in_use]
+ * @property {number} [waiting]
+ * @property {number} [max_wait]
+ * @property {number} [waited]
+ * @property {number} [waited_seconds]
  * @property {boolean} shadow
  * @property {number} admitted
  * @property {number} refused
@@ -44,7 +49,9 @@ export class Traffic {
       }),
     );
     const all = limits.map((limit) => ({ limit, samples: this.samples.get(limit.name) ?? [] }));
-    const busiest = new Set(all.toSorted((a, b) => decided(b.samples) - decided(a.samples)).slice(0, MOST_LIMITS));
+    // Totals break ties, since the page may have only just opened.
+    const total = (/** @type {Limit} */ limit) => limit.admitted + limit.refused + limit.would_refuse;
+    const busiest = new Set(all.toSorted((a, b) => decided(b.samples) - decided(a.samples) || total(b.limit) - total(a.limit)).slice(0, MOST_LIMITS));
     return all.filter((each) => busiest.has(each)).map(({ limit, samples }) => limitRow(limit, samples));
   }
 }
@@ -82,11 +89,24 @@ function limitRow(limit, samples) {
   return html(
     "tr",
     {},
-    html("th", { scope: "row" }, `${limit.name} `, limit.shadow ? badge("Shadow", "warn") : "", detail(rule.filter(Boolean).join(", ")), overflow(limit)),
+    html("th", { scope: "row" }, `${limit.name} `, limit.shadow ? badge("Shadow", "warn") : "", detail(rule.filter(Boolean).join(", ")), load(limit), overflow(limit)),
     html("td", {}, sparkline(samples, tone)),
     cell(rate.admitted, `${count(limit.admitted)} in all`),
     cell(rate.refused, limit.shadow ? `would refuse ${count(limit.would_refuse)}` : `${count(limit.refused)} in all`, rate.refused > 0 ? tone : ""),
   );
+}
+
+/**
+ * Says how many requests hold a limit's places and wait in its queue, if it has either.
+ * @param {Limit} limit
+ */
+function load({ in_flight, in_use = 0, waiting = 0, max_wait, waited, waited_seconds = 0 }) {
+  const parts = [
+    (in_flight || in_use) && `${count(in_use)} in flight`,
+    max_wait && `${count(waiting)} waiting`,
+    waited && `mean wait ${count((1000 * waited_seconds) / waited)} ms`,
+  ].filter(Boolean);
+  return parts.length === 0 ? "" : detail(parts.join(", "));
 }
 
 /**

@@ -1,4 +1,4 @@
-import { html } from "../../../../httpreply/page/dom.js";
+import { byId, html } from "../../../../httpreply/page/dom.js";
 
 /** @param {number} n */
 export const count = (n) => n.toLocaleString("en", { maximumFractionDigits: n < 10 ? 1 : 0 });
@@ -39,17 +39,6 @@ export function foreign(name) {
 }
 
 /**
- * Hides the middle of what may be an API key or a session in a caller's key, since
- * dashboards end up on shared screens.
- * @param {string} key
- */
-export function masked(key) {
-  return key.replace(/(?<=(?:^|\|)(?:header|cookie|query):)(?:\\.|[^|])*/gs, (value) =>
-    value.replace(/[\w+/=.~-]{20,}/g, (word) => `${word.slice(0, 6)}…${word.slice(-4)}`),
-  );
-}
-
-/**
  * @param {string} text
  * @param {"" | "good" | "warn" | "bad"} tone
  */
@@ -57,3 +46,40 @@ export const badge = (text, tone = "") => html("span", { class: `badge ${tone}` 
 
 /** @param {(string | Node)[]} parts */
 export const detail = (...parts) => html("span", { class: "detail" }, ...parts);
+
+/** @param {{until?: string}} term */
+export const until = (term) => (term.until ? `until ${moment(term.until)}` : "with no end");
+
+/** @type {(content: string | (string | Node)[], tone?: string) => HTMLElement} */
+export const note = (content, tone = "") => html("p", { class: `note ${tone}` }, ...[content].flat());
+
+/**
+ * Sets a message, which is hidden when empty. Screen readers hear only its changes.
+ * @param {string} id
+ * @param {string} text
+ * @param {string} [tone] makes it a note of that tone
+ */
+export function tell(id, text, tone) {
+  const element = byId(id, HTMLElement);
+  if (element.textContent !== text) element.textContent = text;
+  if (tone) element.className = `note ${tone}`;
+  element.hidden = text === "";
+  return element;
+}
+
+/** @type {(text: string, act: () => void, role: string) => HTMLElement} */
+export function button(text, act, role) {
+  const element = html("button", { type: "button", class: `quiet ${role}`, "data-key": role }, text);
+  element.onclick = act;
+  return element;
+}
+
+/**
+ * @param {(string | Node)[]} title
+ * @param {(HTMLElement | false | "")[]} actions
+ * @param {(string | Node)[]} parts
+ */
+export function finding(title, actions, ...parts) {
+  const heading = html("div", { class: "row spread" }, html("h3", {}, ...title), html("div", { class: "row" }, ...actions.map((action) => action || "")));
+  return html("div", { class: "finding" }, heading, ...parts);
+}

@@ -1,0 +1,77 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/weir/weir/internal/policy/controls"
+	"github.com/weir/weir/internal/store/storekey"
+)
+
+func end(until time.Time) string {
+	if until.IsZero() {
+		return "removed"
+	}
+	return until.Format(time.RFC3339)
+}
+
+func allowance(o *controls.Override) string {
+	rate := o.Rate
+	if o.Burst > 0 {
+		rate = strings.TrimSpace(fmt.Sprintf("%s burst %d", rate, o.Burst))
+	}
+	return allows(rate, o.InFlight)
+}
+
+// DescribeBan is one sentence about a ban.
+func DescribeBan(ban *controls.Ban) string {
+	return fmt.Sprintf("%s is banned until %s%s.", storekey.Printable(ban.Target), end(ban.Until), because(ban.Reason))
+}
+
+// DescribeOverride is one sentence about an override.
+func DescribeOverride(o *controls.Override) string {
+	return fmt.Sprintf("The limit %s allows %s %s until %s%s.", o.Limit, storekey.Printable(o.Key), allowance(o), end(o.Until), because(o.Reason))
+}
+
+func because(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return " (" + storekey.Printable(reason) + ")"
+}
+
+// Print writes the list for a terminal.
+func (list Bans) Print(w io.Writer) error {
+	var rows []string
+	for _, ban := range list.Bans {
+		rows = append(rows, storekey.Printable(ban.Target)+termColumns(ban.Term))
+	}
+	return printList(w, "TARGET", rows, "No ban is in force.")
+}
+
+// Print writes the list for a terminal.
+func (list Overrides) Print(w io.Writer) error {
+	var rows []string
+	for _, o := range list.Overrides {
+		rows = append(rows, o.Limit+"\t"+storekey.Printable(o.Key)+"\t"+allowance(o)+termColumns(o.Term))
+	}
+	return printList(w, "LIMIT\tKEY\tALLOWS", rows, "No override is in force.")
+}
+
+func termColumns(term controls.Term) string {
+	return "\t" + term.Since.Format(time.RFC3339) + "\t" + end(term.Until) + "\t" + cmp.Or(storekey.Printable(term.Reason), "-")
+}
+
+func printList(w io.Writer, columns string, rows []string, empty string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if rows == nil {
+		fmt.Fprintln(table, empty)
+	} else {
+		fmt.Fprintf(table, "%s\tSINCE\tUNTIL\tREASON\n%s\n", columns, strings.Join(rows, "\n"))
+	}
+	return table.Flush()
+}
