@@ -24,8 +24,13 @@ import (
 	"github.com/weir/weir/internal/store/memory"
 )
 
-// saveEvery leaves a save three seconds, so that a kill loses at most five.
-const saveEvery = 2 * time.Second
+// saveEvery leaves a save three seconds, so that a kill loses at most maxLoss.
+const saveEvery, maxLoss = 2 * time.Second, 5 * time.Second
+
+// sweepEvery is how often the memory of keys that have long expired is freed.
+const sweepEvery = time.Minute
+
+var errSlow = fmt.Errorf("a save has taken more than %s", maxLoss)
 
 // Folder is an open state folder. One process holds it at a time.
 type Folder struct {
@@ -34,11 +39,12 @@ type Folder struct {
 	lock   *flock.Flock
 
 	secret, adminToken      string
-	counts, durable, outage snapshot
+	counts, durable, outage *journal
 	failure                 atomic.Pointer[SaveFailure]
+	savedUpTo               atomic.Pointer[time.Time]
 
-	stop   context.CancelFunc
-	saving sync.WaitGroup
+	stop       context.CancelFunc
+	background sync.WaitGroup
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9.]`)
@@ -70,9 +76,11 @@ func Open(dir string, logger *slog.Logger) (*Folder, error) {
 	if err := f.open(); err != nil {
 		return nil, errors.Join(fmt.Errorf("state folder %s: %w", dir, err), f.lock.Unlock())
 	}
+	f.savedUpTo.Store(new(time.Now()))
 	var running context.Context
 	running, f.stop = context.WithCancel(context.Background())
-	f.saving.Go(func() { f.saveRegularly(running) })
+	f.background.Go(func() { every(running, saveEvery, func() { f.save(running) }) })
+	f.background.Go(func() { every(running, sweepEvery, f.sweep) })
 	return f, nil
 }
 
@@ -93,12 +101,12 @@ func (f *Folder) open() error {
 		return err
 	}
 	seed := sha256.Sum256([]byte("weir memory store\x00" + f.secret))
-	options := memory.Options{Logger: f.logger, Seed: binary.LittleEndian.Uint64(seed[:])}
-	f.outage.place(f, memory.New(options), "outage", false)
+	options := memory.Options{Logger: f.logger, Seed: binary.LittleEndian.Uint64(seed[:]), Journal: true}
+	f.counts, f.durable, f.outage = newJournal(f, "counts", false), newJournal(f, "durable", true), newJournal(f, "outage", false)
+	f.outage.store = memory.New(options)
 	options.Sync = f.durable.save
-	store := memory.New(options)
-	f.counts.place(f, store, "counts", false)
-	f.durable.place(f, store, "durable", true)
+	f.counts.store = memory.New(options)
+	f.durable.store = f.counts.store
 	return errors.Join(f.counts.load(), f.durable.load(), f.outage.load())
 }
 
@@ -134,6 +142,9 @@ type SaveFailure struct {
 // Failure returns nil while saves succeed.
 func (f *Folder) Failure() *SaveFailure { return f.failure.Load() }
 
+// SavedUpTo returns a time before which every change is on disk.
+func (f *Folder) SavedUpTo() time.Time { return *f.savedUpTo.Load() }
+
 // Secret returns the folder's secret, made at its first use.
 func (f *Folder) Secret() []byte { return []byte(f.secret) }
 
@@ -143,21 +154,41 @@ func (f *Folder) AdminToken() string { return f.adminToken }
 // Close saves the store for the last time, and lets go of the folder.
 func (f *Folder) Close() error {
 	f.stop()
-	f.saving.Wait()
+	f.background.Wait()
 	return errors.Join(f.durable.close(), f.counts.close(), f.outage.close(), f.lock.Unlock())
 }
 
-func (f *Folder) saveRegularly(running context.Context) {
-	ticker := time.NewTicker(saveEvery)
+// every calls do at an interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-running.Done():
+		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			do()
 		}
-		f.report(cmp.Or(f.durable.save(), f.counts.save(), f.outage.save()))
 	}
+}
+
+// save is one round of saves. A disk that hangs is reported like one that fails.
+func (f *Folder) save(running context.Context) {
+	began := time.Now()
+	late := time.AfterFunc(maxLoss, func() { f.report(errSlow) })
+	err := cmp.Or(f.durable.save(), f.counts.save(), f.outage.save())
+	if err == nil {
+		f.savedUpTo.Store(&began)
+	}
+	err = cmp.Or(err, f.durable.compactIfDue(running), f.counts.compactIfDue(running), f.outage.compactIfDue(running))
+	if late.Stop() && running.Err() == nil {
+		f.report(err)
+	}
+}
+
+func (f *Folder) sweep() {
+	f.Store().Sweep()
+	f.OutageStore().Sweep()
 }
 
 // report notes how a round of saves went, and logs each change between success and failure.

@@ -23,6 +23,7 @@ import (
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/storetest"
+	"github.com/weir/weir/weirtest"
 )
 
 var record = flag.String("record", "", "write a sample of the current format to this folder")
@@ -42,7 +43,7 @@ func start(t *testing.T, dir string) *server {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.Close() })
-	s.World = &storetest.World{T: t, Store: s.Folder.Store()}
+	s.World = &storetest.World{T: t, Store: s.Folder.Store(), Clock: weirtest.NewClock(storetest.Start)}
 	return s
 }
 
@@ -128,7 +129,11 @@ func TestAKillLosesNoRevocationAndAtMostFiveSeconds(t *testing.T) {
 func TestEveryReleasedFormatOpens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Second)
-		start(t, copyOf(t, "testdata/v1")).requireHeld(4)
+		converted := start(t, copyOf(t, "testdata/v1"))
+		converted.requireHeld(4)
+		converted.spend()
+		nextSave()
+		start(t, copyOf(t, converted.dir)).requireHeld(1)
 	})
 }
 
@@ -173,7 +178,7 @@ func TestADamagedSecretTakesItsCountsAside(t *testing.T) {
 }
 
 func TestANewerFormatIsLeftAlone(t *testing.T) {
-	dir, file := t.TempDir(), []byte("weir state 2\nwhatever comes")
+	dir, file := t.TempDir(), []byte("weir state 3\nwhatever comes")
 	check(t, os.WriteFile(filepath.Join(dir, "counts"), binary.BigEndian.AppendUint32(file, crc32.ChecksumIEEE(file)), 0o600))
 	if _, err := Open(dir, slog.Default()); err == nil || !strings.Contains(err.Error(), "newer release") {
 		t.Fatal(err)
