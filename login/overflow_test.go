@@ -1,10 +1,15 @@
 package login_test
 
 import (
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/login"
 	"github.com/weir/weir/weirtest"
@@ -154,4 +159,73 @@ func TestAFloodThatSolvesChallengesIsCountedCoarsely(t *testing.T) {
 		}
 	}
 	withinCaps(w, st)
+}
+
+// partlyFullStore has, at each moment, some tables that take nothing that needs room.
+type partlyFullStore struct {
+	store.Store
+	full map[string]bool
+}
+
+func (s *partlyFullStore) Bind(spec store.Spec) (*store.Limit, error) {
+	limit, err := s.Store.Bind(spec)
+	if err == nil {
+		limit.Store = s
+	}
+	return limit, err
+}
+
+func (s *partlyFullStore) Run(ctx context.Context, ops []store.Op) (store.Outcome, error) {
+	for _, op := range ops {
+		if !s.full[op.Limit.Name] || op.Verb != store.Take && op.Verb != store.Charge && op.Value == "" {
+			continue
+		}
+		if op.Limit.Rule.Kind == algo.Bucket { // one that is in use needs no more room
+			peek := []store.Op{{Limit: op.Limit, Key: op.Key, Verb: store.Peek}}
+			if _, _ = s.Store.Run(ctx, peek); peek[0].ResetAfter > 0 {
+				continue
+			}
+		}
+		return store.Outcome{}, &store.LimitError{Name: op.Limit.Name, Err: store.ErrFull}
+	}
+	return s.Store.Run(ctx, ops)
+}
+
+// With so few names no slot is shared, so counting in overflow tables must be exact.
+func TestWhoeverSolvesChallengesIsCountedAlikeWhicheverTablesAreFull(t *testing.T) {
+	tables := []string{"stranger-sources", "stranger-attempts", "stranger-budget", "stranger-pace", "source-budget", "source-ceiling", "stranger-codes", "failures"}
+
+	for seed := range uint64(2) {
+		clock, random := weirtest.NewClock(epoch), rand.New(rand.NewPCG(seed, 0))
+		st := &partlyFullStore{Store: weir.NewMemoryStore(clock)}
+		roomy, tight := newWorld(t, clock, cramped, weir.NewMemoryStore(clock)), newWorld(t, clock, cramped, st, st)
+		for step := range 1000 {
+			clock.Advance(pick(random, 0, time.Second, 20*time.Second, 4*time.Minute))
+			full := map[string]bool{}
+			for _, name := range tables {
+				full["login/app/"+name] = random.IntN(2) == 0
+			}
+			r := login.Request{Account: pick(random, "alice", "bob"), Address: pick(random, home, cafe), Vouched: true, Relayed: true}
+			isCode, outcome := random.IntN(8) == 0, pick(random, login.Failure, login.Failure, login.Neutral)
+			try := func(w *world) string {
+				begin := w.begin
+				if isCode {
+					begin = w.beginCode
+				}
+				st.full = full
+				a := begin(r)
+				if st.full = nil; a.Verdict == login.Allow {
+					w.finish(a, outcome)
+				}
+				left := []int{w.explain(r).SourceFailures}
+				for _, balance := range w.explain(r).Budgets {
+					left = append(left, balance.Left)
+				}
+				return fmt.Sprint(a.Verdict, a.RetryAfter, a.Reason, a.AskSecondFactor, left)
+			}
+			if want, got := try(roomy), try(tight); got != want {
+				t.Fatalf("seed %d, step %d, %+v: got %s, want %s", seed, step, r, got, want)
+			}
+		}
+	}
 }
