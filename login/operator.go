@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-var errOutage = fmt.Errorf("%w: passes, revocations and resets wait until it is back", store.ErrUnavailable)
+var errOutage = fmt.Errorf("%w: nothing was changed; try again when it is back", store.ErrUnavailable)
 
 // Revoke ends the device tokens, known networks and passes of the account with exactly
 // that name, and what logins in flight would earn. Call it when the password changes.

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/weir/weir/internal/logins/gate"
 	"github.com/weir/weir/internal/logins/operator"
+	"github.com/weir/weir/internal/logins/verify"
 	"github.com/weir/weir/internal/policy/config"
 )
 
@@ -112,7 +112,7 @@ tries a wrong password, an invented name, the right password, and a wrong one wh
 signed in, straight at the app. The gateway need not be running.`,
 		Example: "  weir login verify alice --config weir.yaml",
 	}
-	var v gate.Verification
+	var v verify.Verification
 	readArgs := accountArgs(cmd, "")
 	file := cmd.Flags().StringP("config", "c", "weir.yaml", "the policy `file`")
 	cmd.Flags().BoolVar(&v.JSON, "send-json", false, "send the credentials as JSON, not as a form")
@@ -136,7 +136,7 @@ signed in, straight at the app. The gateway need not be running.`,
 		if err != nil {
 			return err
 		}
-		if sound, err := gate.PrintTrials(cmd.OutOrStdout(), trials); err != nil || sound {
+		if sound, err := verify.PrintTrials(cmd.OutOrStdout(), trials); err != nil || sound {
 			return err
 		}
 		return fmt.Errorf("login %q does not tell them apart", v.Login.Name)

@@ -165,8 +165,3 @@ func (c *Challenger) Check(ctx context.Context, answer Answer) (Proof, error) {
 	}
 	return c.verifyPuzzle(answer.Account, answer.Text)
 }
-
-// Verify is Check without a host.
-func (c *Challenger) Verify(ctx context.Context, account, answer string, from netip.Addr) (Proof, error) {
-	return c.Check(ctx, Answer{Account: account, Text: answer, Client: from})
-}

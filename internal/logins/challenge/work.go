@@ -3,7 +3,7 @@ package challenge
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	_ "embed" // for Script
+	_ "embed" // for Solver
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -43,13 +43,6 @@ type Puzzle struct {
 	Salt        string `json:"salt"`
 	Signature   string `json:"signature"`
 }
-
-// Script solves the puzzle in a page's form and sends the form. Its first comment
-// says which elements it needs.
-var Script = Solver + formScript
-
-//go:embed form.js
-var formScript string
 
 // signingKey differs for each login and account, so an answer is good for no other.
 func (c *Challenger) signingKey(account string) string {
