@@ -24,7 +24,7 @@ var RelaxCollector = sync.OnceFunc(func() {
 
 // The heap's growth between collections, in percent: as usual, and while clients hold much
 // of their memory budget. At the usual rate, garbage would double what the budget allows.
-const usualGrowth, tightGrowth = 100, 25
+const usualGrowth, tightGrowth = 100, 15
 
 var (
 	tuned     atomic.Bool // the collector is this package's to set

@@ -114,10 +114,10 @@ func (b *Budget) Claim(holder *Holder) *Claim {
 func (c *Claim) Add(n int64) bool { return c.add(n, c.budget.Limit()) }
 
 // Overdraw is Add for what is in use already, so that refusing it means closing a
-// connection. It may pass the limit by a sixteenth, so that gentler refusals come first.
+// connection. It may pass the limit by a thirty-second, so that gentler refusals come first.
 func (c *Claim) Overdraw(n int64) bool {
 	limit := c.budget.Limit()
-	return c.add(n, limit+limit/16)
+	return c.add(n, limit+limit/32)
 }
 
 func (c *Claim) add(n, limit int64) bool {

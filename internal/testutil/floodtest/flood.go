@@ -25,7 +25,7 @@ limits:
 // Descriptors is a file for the Envoy listener.
 const Descriptors = "domain: edge\ndescriptors: [{key: remote_address, rate_limit: {unit: minute, requests_per_unit: 5}}]\n"
 
-// Flood describes a load. Its counts are of connections, each opened again when it is closed.
+// Flood describes a load. Its counts are of connections, each opened again when it is closed, once all have been tried.
 type Flood struct {
 	// Gateway speaks TLS and Envoy plain text. Both are on 127.0.0.1.
 	Gateway, Envoy string
@@ -52,19 +52,19 @@ type Result struct {
 }
 
 // maxOpening bounds the connections that are being set up, so that the flood does not starve its own machine.
-const maxOpening = 32
+const maxOpening = 128
 
 // Run returns when the flood is over and all its connections are closed.
 func (f Flood) Run(ctx context.Context) Result {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var running, tried sync.WaitGroup
+	tried.Add(f.Idle + f.Unread + f.Bodies + 1 + f.Calls)
 	var started atomic.Int64
 	opening := make(chan struct{}, maxOpening)
 	hoard := func(count int, addr string, open func(net.Conn, int) (net.Conn, error)) {
 		for i := range count {
 			n := int(started.Add(1)) % f.Addresses
-			tried.Add(1)
 			running.Go(func() {
 				done := sync.OnceFunc(tried.Done)
 				defer done()
@@ -74,6 +74,7 @@ func (f Flood) Run(ctx context.Context) Result {
 						<-opening
 						done()
 					})
+					tried.Wait()
 					pause(ctx, time.Second)
 				}
 			})
