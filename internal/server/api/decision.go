@@ -15,8 +15,6 @@ import (
 type batch struct {
 	question
 	rules.Batch
-	steps []int // for each check, its place in ops, or -1 where it has no rate
-	ops   []store.Op
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
@@ -49,21 +47,9 @@ func (s *Service) decision(verb store.Verb) call {
 			answer.lease = s.sealLease(b.leaseFor())
 		}
 		if b.receipt {
-			b.listSteps()
 			answer.receipt = b.receiptFor(b.Outcome).seal(s.sealer)
 		}
 		return reply{Body: answer}, nil
-	}
-}
-
-func (b *batch) listSteps() {
-	b.steps, b.ops = b.steps[:0], b.ops[:0]
-	for i := range b.Checks {
-		if op := b.RateOf(&b.Checks[i]); op != nil {
-			b.steps, b.ops = append(b.steps, len(b.ops)), append(b.ops, *op)
-		} else {
-			b.steps = append(b.steps, -1)
-		}
 	}
 }
 
