@@ -7,17 +7,17 @@ import (
 	"github.com/weir/weir/internal/tools/replay/accesslog"
 )
 
-// holdings is what at least one line of the logs has.
-type holdings struct {
+// coverage is what at least one line of the logs has.
+type coverage struct {
 	host, user bool
 	headers    map[string]bool
 }
 
-func (h *holdings) note(e *accesslog.Entry, headers []string) {
-	h.host, h.user = h.host || e.Host != "", h.user || e.User != ""
+func (c *coverage) note(e *accesslog.Entry, headers []string) {
+	c.host, c.user = c.host || e.Host != "", c.user || e.User != ""
 	for i, name := range headers {
-		if e.Headers[i] != "" && !h.headers[name] {
-			h.headers[name] = true
+		if e.Headers[i] != "" && !c.headers[name] {
+			c.headers[name] = true
 		}
 	}
 }
@@ -43,9 +43,9 @@ func headersOf(limit *config.Limit) []string {
 	return names
 }
 
-// obstacle says why a limit cannot be judged, or nothing if it can. Without its key, a
+// skipReason says why a limit cannot be judged, or nothing if it can. Without its key, a
 // limit would fall back to addresses, and the result would describe another policy.
-func (h *holdings) obstacle(limit *config.Limit) string {
+func (c *coverage) skipReason(limit *config.Limit) string {
 	needs := limit.Needs()
 	switch {
 	case needs&config.NeedsCaller != 0:
@@ -56,24 +56,24 @@ func (h *holdings) obstacle(limit *config.Limit) string {
 		return "its cost is in a response header, which replay does not read"
 	case !limit.HasRate() && !slices.ContainsFunc(limit.Overrides, func(o config.Override) bool { return o.HasRate() }):
 		return "it has no rate that applies without a tier, and logs show neither tiers nor requests in flight"
-	case needs&config.NeedsUser != 0 && !h.user:
+	case needs&config.NeedsUser != 0 && !c.user:
 		return "no line of the logs names a user"
-	case needs&config.NeedsHost != 0 && !h.host:
+	case needs&config.NeedsHost != 0 && !c.host:
 		return "no line of the logs names a host"
 	}
 	names := headersOf(limit)
-	if missing := slices.IndexFunc(names, h.lacksHeader); missing >= 0 {
+	if missing := slices.IndexFunc(names, c.lacksHeader); missing >= 0 {
 		return "no line of the logs holds the " + names[missing] + " header"
 	}
 	return ""
 }
 
-func (h *holdings) lacksHeader(name string) bool {
-	return !h.headers[name] && (name != "Host" || !h.host)
+func (c *coverage) lacksHeader(name string) bool {
+	return !c.headers[name] && (name != "Host" || !c.host)
 }
 
 // caveats lists the parts of a judged limit that the logs say nothing of.
-func (h *holdings) caveats(limit *config.Limit, general []config.Exemption) (notes []string) {
+func (c *coverage) caveats(limit *config.Limit, general []config.Exemption) (notes []string) {
 	if len(limit.Tiers) > 0 {
 		notes = append(notes, "Logs do not show tiers, so every caller got the limit's own rate.")
 	}
@@ -81,7 +81,7 @@ func (h *holdings) caveats(limit *config.Limit, general []config.Exemption) (not
 		notes = append(notes, "Its cap on requests in flight is not judged.")
 	}
 	if slices.ContainsFunc(slices.Concat(limit.Exempt, general), func(e config.Exemption) bool {
-		return e.Hosts != nil && !h.host || e.Users != nil && !h.user || slices.ContainsFunc(headersIn(e.Match), h.lacksHeader)
+		return e.Hosts != nil && !c.host || e.Users != nil && !c.user || slices.ContainsFunc(headersIn(e.Match), c.lacksHeader)
 	}) {
 		notes = append(notes, "An exemption needs a host, user or header that the logs do not hold, so it freed nobody.")
 	}

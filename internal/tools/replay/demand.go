@@ -18,46 +18,46 @@ type demand struct {
 	peak int64
 
 	// Above algo.ExactLimit, a limiter keeps a hit until the last in its cell expires.
-	// celledPeak is the peak as it would count, and lingering the expired part of the oldest cell.
-	celledPeak, lingering int64
+	// roundedPeak is the peak as it would count, and expiredInCell the expired part of the oldest cell.
+	roundedPeak, expiredInCell int64
 
 	bucket *bucketDemand
 }
 
-// gauge measures demand in a rule's windows.
-type gauge struct {
+// demandMeter measures demand in a rule's windows.
+type demandMeter struct {
 	algo.Rule
 	cell int64
 }
 
-func gaugeFor(rule algo.Rule) gauge {
-	return gauge{rule, (rule.Window + algo.ExactLimit - 1) / algo.ExactLimit}
+func newDemandMeter(rule algo.Rule) demandMeter {
+	return demandMeter{rule, (rule.Window + algo.ExactLimit - 1) / algo.ExactLimit}
 }
 
 // observe takes a caller's requests in order of time. One whose status the limit does not
 // count needs room all the same, and then gives it back.
-func (g *gauge) observe(d *demand, at, cost int64, counted bool) {
-	if g.Kind == algo.Bucket {
+func (m *demandMeter) observe(d *demand, at, cost int64, counted bool) {
+	if m.Kind == algo.Bucket {
 		if d.bucket == nil {
 			d.bucket = new(bucketDemand)
 		}
-		d.bucket.observe(g, at, cost, counted)
+		d.bucket.observe(m, at, cost, counted)
 	}
-	if g.Kind == algo.Fixed {
-		at = g.WindowEnd(at)
+	if m.Kind == algo.Fixed {
+		at = m.WindowEnd(at)
 		if len(d.hits) > 0 && d.newest != at {
 			d.hits, d.total = d.hits[:0], 0
 		}
-	} else if d.oldest <= at-g.Window {
-		g.forget(d, at-g.Window)
+	} else if d.oldest <= at-m.Window {
+		m.forget(d, at-m.Window)
 	}
-	d.peak, d.celledPeak = max(d.peak, d.total+cost), max(d.celledPeak, d.total+d.lingering+cost)
+	d.peak, d.roundedPeak = max(d.peak, d.total+cost), max(d.roundedPeak, d.total+d.expiredInCell+cost)
 	if !counted {
 		return
 	}
 	d.total += cost
 	// Past the exact limit, hits are merged as the limiter merges them, which bounds their memory.
-	if n := len(d.hits); n > 0 && (d.newest == at || d.peak > algo.ExactLimit && d.newest/g.cell == at/g.cell) {
+	if n := len(d.hits); n > 0 && (d.newest == at || d.peak > algo.ExactLimit && d.newest/m.cell == at/m.cell) {
 		d.hits[n-1] = algo.Hit{At: at, Cost: d.hits[n-1].Cost + cost}
 	} else {
 		d.hits = append(d.hits, algo.Hit{At: at, Cost: cost})
@@ -67,21 +67,21 @@ func (g *gauge) observe(d *demand, at, cost int64, counted bool) {
 	}
 }
 
-func (g *gauge) forget(d *demand, cutoff int64) {
+func (m *demandMeter) forget(d *demand, cutoff int64) {
 	if d.newest <= cutoff {
-		d.hits, d.total, d.lingering = d.hits[:0], 0, 0
+		d.hits, d.total, d.expiredInCell = d.hits[:0], 0, 0
 	}
 	for len(d.hits) > 0 && d.hits[0].At <= cutoff {
 		expired := d.hits[0]
-		d.hits, d.total, d.lingering = d.hits[1:], d.total-expired.Cost, d.lingering+expired.Cost
-		if d.oldest = d.hits[0].At; d.oldest-expired.At >= g.cell || d.oldest/g.cell != expired.At/g.cell {
-			d.lingering = 0
+		d.hits, d.total, d.expiredInCell = d.hits[1:], d.total-expired.Cost, d.expiredInCell+expired.Cost
+		if d.oldest = d.hits[0].At; d.oldest-expired.At >= m.cell || d.oldest/m.cell != expired.At/m.cell {
+			d.expiredInCell = 0
 		}
 	}
 }
 
 // burstFor returns the burst that goes with a count: in the rule's own proportion, rounded up.
-func (g *gauge) burstFor(count int64) int64 { return scale(count, g.Capacity, g.Limit) }
+func (m *demandMeter) burstFor(count int64) int64 { return scale(count, m.Capacity, m.Limit) }
 
 // bucketDemand finds the smallest count per window at which a bucket would never have refused.
 //
@@ -97,7 +97,7 @@ type bucketDemand struct {
 
 type point struct{ at, spent int64 }
 
-func (b *bucketDemand) observe(g *gauge, at, cost int64, counted bool) {
+func (b *bucketDemand) observe(m *demandMeter, at, cost int64, counted bool) {
 	here := point{at, b.spent}
 	n := len(b.hull)
 	if n == 0 || b.hull[n-1].at < at {
@@ -107,9 +107,9 @@ func (b *bucketDemand) observe(g *gauge, at, cost int64, counted bool) {
 		b.hull = append(b.hull[:n], here)
 	}
 	passes := func(count int64) bool {
-		from := b.hull[b.hardest(g, count)]
-		excess := b.spent + cost - from.spent - g.burstFor(count)
-		return excess <= 0 || !steeper(point{}, point{at - from.at, excess}, point{}, point{g.Window, count}) || count >= algo.MaxCount
+		from := b.hull[b.hardest(m, count)]
+		excess := b.spent + cost - from.spent - m.burstFor(count)
+		return excess <= 0 || !steeper(point{}, point{at - from.at, excess}, point{}, point{m.Window, count}) || count >= algo.MaxCount
 	}
 	// Strides that double, and start again before they would overshoot.
 	for stride := int64(1); !passes(b.count); stride *= 2 {
@@ -118,15 +118,15 @@ func (b *bucketDemand) observe(g *gauge, at, cost int64, counted bool) {
 		}
 		b.count += stride
 	}
-	b.hull = slices.Delete(b.hull, 0, b.hardest(g, b.count))
+	b.hull = slices.Delete(b.hull, 0, b.hardest(m, b.count))
 	if counted {
 		b.spent += cost
 	}
 }
 
 // hardest returns the first point from which the hull rises as fast as a bucket refills.
-func (b *bucketDemand) hardest(g *gauge, count int64) int {
-	return sort.Search(len(b.hull)-1, func(i int) bool { return !steeper(point{}, point{g.Window, count}, b.hull[i], b.hull[i+1]) })
+func (b *bucketDemand) hardest(m *demandMeter, count int64) int {
+	return sort.Search(len(b.hull)-1, func(i int) bool { return !steeper(point{}, point{m.Window, count}, b.hull[i], b.hull[i+1]) })
 }
 
 // steeper compares the lines from a to b and from c to d, neither of which falls.

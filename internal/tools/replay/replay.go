@@ -33,7 +33,7 @@ const checkEvery = 1 << 14
 // Run reads every log before it judges a request, so neither the order of the logs nor
 // that of their lines matters.
 func Run(ctx context.Context, settings *config.Settings, logs []Log, options Options) (*Report, error) {
-	in := newIntake(settings)
+	in := newLoader(settings)
 	defer in.sorter.Close()
 	for _, log := range logs {
 		if err := in.read(ctx, log); err != nil {
@@ -44,7 +44,7 @@ func Run(ctx context.Context, settings *config.Settings, logs []Log, options Opt
 		return nil, errors.New("there are no lines to replay: give access logs in one of these formats: " + accesslog.Formats)
 	}
 
-	j, err := newJudge(settings, in)
+	sim, err := newSimulator(settings, in)
 	if err != nil {
 		return nil, err
 	}
@@ -58,10 +58,10 @@ func Run(ctx context.Context, settings *config.Settings, logs []Log, options Opt
 				options.Judging(done, in.requests)
 			}
 		}
-		return j.judge(ctx, at, record)
+		return sim.decide(ctx, at, record)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return j.report(in, options), nil
+	return sim.report(in, options), nil
 }

@@ -16,24 +16,24 @@ import (
 
 const topRows = 10
 
-func (j *judge) report(in *intake, options Options) *Report {
+func (sim *simulator) report(in *loader, options Options) *Report {
 	r := &Report{
-		Requests: in.requests, Skipped: in.skipped, Refused: sum(j.refusals), Limits: []Limit{},
-		Malformed: j.malformed, Overflows: j.overflows, From: utc(in.first), To: utc(in.last), SkippedLines: in.examples,
-		Timeline: Timeline{utc(j.slots.start), j.slots.length / 1e6, j.requests, j.refusals},
+		Requests: in.requests, Skipped: in.skipped, Refused: sum(sim.refusals), Limits: []Limit{},
+		Malformed: sim.malformed, Overflows: sim.overflows, From: utc(in.first), To: utc(in.last), SkippedLines: in.examples,
+		Timeline: Timeline{utc(sim.slots.start), sim.slots.length / 1e6, sim.requests, sim.refusals},
 	}
 	for i := range in.settings.Limits {
 		from := &in.settings.Limits[i]
-		limit := Limit{Name: from.Name, Key: from.Key.String(), Shadow: from.Shadow, Reason: in.holds.obstacle(from)}
+		limit := Limit{Name: from.Name, Key: from.Key.String(), Shadow: from.Shadow, Reason: in.coverage.skipReason(from)}
 		if from.HasRate() {
 			limit.Rate, limit.Count, limit.Algorithm = from.Rule.Rate().String(), from.Rule.Limit, from.Rule.Kind.String()
 		}
 		if from.Rule.Kind == algo.Bucket {
 			limit.Burst = from.Rule.Capacity
 		}
-		if judged := j.engine.Limit(from.Name); judged != nil {
-			limit.Judged, limit.Notes = true, in.holds.caveats(from, in.settings.Exempt)
-			j.ledgers[judged.Index].summarise(&limit, labeller{from.Key, in.hostNames, options.ShowKeys})
+		if judged := sim.engine.Limit(from.Name); judged != nil {
+			limit.Judged, limit.Notes = true, in.coverage.caveats(from, in.settings.Exempt)
+			sim.stats[judged.Index].summarise(&limit, labeller{from.Key, in.hostNames, options.ShowKeys})
 		}
 		r.Limits = append(r.Limits, limit)
 	}
@@ -49,15 +49,15 @@ func sum(counts []int64) (total int64) {
 	return total
 }
 
-func (l *ledger) summarise(to *Limit, names labeller) {
-	l.post()
+func (l *limitStats) summarise(to *Limit, names labeller) {
+	l.flush()
 	to.Requests, to.Refused, to.Callers, to.Timeline = l.requests, sum(l.refusals), int64(l.callers.count()), l.refusals
 	peaks, needs := make([]int64, 0, to.Callers), make([]int64, 0, to.Callers)
 	for c := range l.callers.all() {
 		if d := &c.demand; d.bucket != nil {
 			peaks, needs = append(peaks, d.peak), append(needs, d.bucket.count)
 		} else if d.peak > 0 {
-			peaks, needs = append(peaks, d.peak), append(needs, d.celledPeak)
+			peaks, needs = append(peaks, d.peak), append(needs, d.roundedPeak)
 		}
 	}
 	if len(peaks) > 0 {
@@ -75,7 +75,7 @@ func (l *ledger) summarise(to *Limit, names labeller) {
 		to.TopPaths = append(to.TopPaths, Path{storekey.Printable(path), l.paths.counts[path]})
 	}
 	if l.paths.pruned {
-		to.Notes = append(to.Notes, fmt.Sprintf("Over %d different paths were refused, so their counts may be too low.", mostPaths))
+		to.Notes = append(to.Notes, fmt.Sprintf("Over %d different paths were refused, so their counts may be too low.", maxPaths))
 	}
 }
 
@@ -94,7 +94,7 @@ func describePeaks(peaks []int64) *Peak {
 
 // sparing takes each caller's exact peak, and the count that it needs of a bucket or of a
 // sliding window in cells.
-func (l *ledger) sparing(peaks, needs []int64) (all []Sparing) {
+func (l *limitStats) sparing(peaks, needs []int64) (all []Sparing) {
 	rule := l.limit.Rule
 	for _, perMille := range []int{990, 999, 1000} {
 		rate, burst := rule.Rate(), int64(0)
@@ -102,7 +102,7 @@ func (l *ledger) sparing(peaks, needs []int64) (all []Sparing) {
 			rate.Count = quantile(needs, perMille)
 		}
 		if rule.Kind == algo.Bucket {
-			burst = l.gauge.burstFor(rate.Count)
+			burst = l.meter.burstFor(rate.Count)
 		}
 		all = append(all, Sparing{float64(perMille) / 10, rate.String(), burst})
 	}

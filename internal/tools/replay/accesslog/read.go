@@ -89,7 +89,7 @@ func decode(log io.Reader) (io.Reader, error) {
 func splitChunks(data []byte, atEOF bool) (int, []byte, error) {
 	zeros := len(data) - len(bytes.TrimLeft(data, "\x00"))
 	data = data[zeros:]
-	mendLoneReturns(data)
+	replaceLoneReturns(data)
 	end := bytes.LastIndexByte(data, '\n') + 1
 	if end == 0 && (atEOF || len(data) >= MaxLine) {
 		end = len(data)
@@ -100,9 +100,9 @@ func splitChunks(data []byte, atEOF bool) (int, []byte, error) {
 	return zeros + end, data[:end], nil
 }
 
-// mendLoneReturns makes a line end at a carriage return that no newline follows. Servers
+// replaceLoneReturns makes a line end at a carriage return that no newline follows. Servers
 // escape any that a client sends.
-func mendLoneReturns(data []byte) {
+func replaceLoneReturns(data []byte) {
 	for {
 		at := bytes.IndexByte(data, '\r')
 		if at < 0 || at == len(data)-1 {

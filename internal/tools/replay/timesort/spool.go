@@ -41,8 +41,8 @@ func (s *spool) spill() (err error) {
 	return err
 }
 
-// seal ends the writing. Once there is a file, the tail is empty between runs.
-func (s *spool) seal() io.ReaderAt {
+// finish ends the writing. Once there is a file, the tail is empty between runs.
+func (s *spool) finish() io.ReaderAt {
 	if s.file == nil {
 		return bytes.NewReader(s.tail)
 	}

@@ -25,13 +25,13 @@ type Sorter struct {
 	rank    uint64
 	pending []byte
 	// Most records come in order, so only the late ones need sorting.
-	prompt, late []place
-	runs         []*run
-	spool        spool
+	inOrder, late []span
+	runs          []*run
+	spool         spool
 }
 
-// place finds a record in pending.
-type place struct {
+// span finds a record in pending.
+type span struct {
 	at         int64
 	start, end uint32
 }
@@ -58,8 +58,8 @@ func (s *Sorter) Add(at int64, record []byte) error {
 	start := len(s.pending)
 	s.pending = binary.LittleEndian.AppendUint64(s.pending, uint64(at))
 	s.pending = append(binary.LittleEndian.AppendUint32(s.pending, uint32(len(record))), record...)
-	if p, n := (place{at, uint32(start), uint32(len(s.pending))}), len(s.prompt); n == 0 || s.prompt[n-1].at <= at {
-		s.prompt = append(s.prompt, p)
+	if p, n := (span{at, uint32(start), uint32(len(s.pending))}), len(s.inOrder); n == 0 || s.inOrder[n-1].at <= at {
+		s.inOrder = append(s.inOrder, p)
 	} else {
 		s.late = append(s.late, p)
 	}
@@ -70,28 +70,28 @@ func (s *Sorter) Add(at int64, record []byte) error {
 }
 
 func (s *Sorter) endRun() error {
-	if len(s.prompt) == 0 {
+	if len(s.inOrder) == 0 {
 		return nil
 	}
-	slices.SortFunc(s.late, func(a, b place) int {
+	slices.SortFunc(s.late, func(a, b span) int {
 		if a.at != b.at {
 			return cmp.Compare(a.at, b.at)
 		}
 		return cmp.Compare(a.start, b.start)
 	})
-	first, late := s.prompt[0].at, s.late
+	first, late := s.inOrder[0].at, s.late
 	if len(late) > 0 {
 		first = min(first, late[0].at)
 	}
 	s.runs = append(s.runs, &run{at: first, rank: s.rank, offset: s.spool.size(), size: int64(len(s.pending))})
 	tail := slices.Grow(s.spool.tail, len(s.pending))
-	for _, p := range s.prompt { // every late record is earlier than the last of these
+	for _, p := range s.inOrder { // every late record is earlier than the last of these
 		for ; len(late) > 0 && late[0].at < p.at; late = late[1:] {
 			tail = append(tail, s.pending[late[0].start:late[0].end]...)
 		}
 		tail = append(tail, s.pending[p.start:p.end]...)
 	}
-	s.spool.tail, s.pending, s.prompt, s.late = tail, s.pending[:0], s.prompt[:0], s.late[:0]
+	s.spool.tail, s.pending, s.inOrder, s.late = tail, s.pending[:0], s.inOrder[:0], s.late[:0]
 	return s.spool.spillIfFull()
 }
 
@@ -100,8 +100,8 @@ func (s *Sorter) Drain(visit func(at int64, record string) error) error {
 	if err := s.endRun(); err != nil {
 		return err
 	}
-	stored, queue := s.spool.seal(), runQueue(s.runs)
-	s.pending, s.prompt, s.late, s.runs = nil, nil, nil, nil
+	stored, queue := s.spool.finish(), runQueue(s.runs)
+	s.pending, s.inOrder, s.late, s.runs = nil, nil, nil, nil
 	for heap.Init(&queue); len(queue) > 0; {
 		r := queue[0]
 		if r.reader == nil { // only the runs that overlap in time hold a buffer at once

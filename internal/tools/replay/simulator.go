@@ -12,67 +12,67 @@ import (
 	"github.com/weir/weir/internal/store/memory"
 )
 
-// judge puts requests, in order of time, to the limits that the logs can speak for.
-type judge struct {
+// simulator puts requests, in order of time, to the limits that the logs can speak for.
+type simulator struct {
 	now    int64
 	engine *rules.Engine
 	layout layout
 	header http.Header
 
-	ledgers              []*ledger // by the engine's index
+	stats                []*limitStats // by the engine's index
 	slots                slots
 	requests, refusals   []int64 // by slot
 	malformed, overflows int64
 }
 
-func newJudge(settings *config.Settings, in *intake) (*judge, error) {
+func newSimulator(settings *config.Settings, in *loader) (*simulator, error) {
 	judged := *settings
 	judged.Limits = nil
 	for _, limit := range settings.Limits {
-		if in.holds.obstacle(&limit) == "" {
+		if in.coverage.skipReason(&limit) == "" {
 			judged.Limits = append(judged.Limits, limit)
 		}
 	}
-	j := &judge{now: in.first, layout: in.layout, header: http.Header{}, slots: slotsFor(in.first, in.last)}
-	j.requests, j.refusals = make([]int64, j.slots.count), make([]int64, j.slots.count)
+	sim := &simulator{now: in.first, layout: in.layout, header: http.Header{}, slots: slotsFor(in.first, in.last)}
+	sim.requests, sim.refusals = make([]int64, sim.slots.count), make([]int64, sim.slots.count)
 	var err error
-	if j.engine, err = rules.New(&judged, memory.New(memory.Options{Clock: j}), rules.Options{}); err != nil {
+	if sim.engine, err = rules.New(&judged, memory.New(memory.Options{Clock: sim}), rules.Options{}); err != nil {
 		return nil, err
 	}
-	for _, limit := range j.engine.Limits() {
-		j.ledgers = append(j.ledgers, newLedger(limit, j.slots.count))
+	for _, limit := range sim.engine.Limits() {
+		sim.stats = append(sim.stats, newLimitStats(limit, sim.slots.count))
 	}
-	return j, nil
+	return sim, nil
 }
 
-// Now makes the judge its store's clock.
-func (j *judge) Now() time.Time { return time.UnixMicro(j.now) }
+// Now makes the simulator its store's clock.
+func (sim *simulator) Now() time.Time { return time.UnixMicro(sim.now) }
 
-func (j *judge) judge(ctx context.Context, at int64, record string) error {
-	j.now = at
-	t := j.engine.Begin()
+func (sim *simulator) decide(ctx context.Context, at int64, record string) error {
+	sim.now = at
+	t := sim.engine.Begin()
 	defer t.Close()
 	t.Lacks = config.NeedsEnd
-	event := event{at: at, slot: j.slots.of(at), status: j.layout.decode(record, &t.Request, j.header)}
+	event := event{at: at, slot: sim.slots.of(at), status: sim.layout.decode(record, &t.Request, sim.header)}
 	event.path = t.Path
-	j.requests[event.slot]++
+	sim.requests[event.slot]++
 
 	if err := t.Decide(ctx); errors.Is(err, store.ErrFull) {
-		j.overflows++
+		sim.overflows++
 		return nil
 	} else if err != nil {
-		j.malformed++
+		sim.malformed++
 		return nil
 	}
 	if !t.Admitted {
-		j.refusals[event.slot]++
+		sim.refusals[event.slot]++
 	}
 	// A limit has several steps, side by side, where a cookie is repeated.
 	for start, end := 0, 0; start < len(t.Ops); start = end {
 		for end < len(t.Ops) && t.Limits[end] == t.Limits[start] {
 			end++
 		}
-		j.ledgers[t.Limits[start].Index].note(&event, t.Ops[start:end])
+		sim.stats[t.Limits[start].Index].note(&event, t.Ops[start:end])
 	}
 	return t.Settle(ctx, event.status, nil)
 }
@@ -83,7 +83,7 @@ type slots struct {
 	count         int
 }
 
-const mostSlots = 120
+const maxSlots = 120
 
 func slotsFor(first, last int64) slots {
 	const day = 24 * time.Hour
@@ -95,7 +95,7 @@ func slotsFor(first, last int64) slots {
 	} {
 		s.length = length.Microseconds()
 		s.start = first - first%s.length
-		if s.count = s.of(last) + 1; s.count <= mostSlots {
+		if s.count = s.of(last) + 1; s.count <= maxSlots {
 			break
 		}
 	}

@@ -10,23 +10,23 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// event is what the ledgers are told of a request.
+// event is what the statistics are told of a request.
 type event struct {
 	at           int64
 	slot, status int
 	path         string
 }
 
-// ledger is the account of one limit.
-type ledger struct {
+// limitStats is the statistics of one limit.
+type limitStats struct {
 	limit *rules.Limit
 	base  *store.Limit // the rate of a caller with no override
-	gauge gauge
+	meter demandMeter
 
-	asks     []ask // not yet posted
+	pending  []sample // not yet flushed
 	callers  callers
 	refused  map[string]*refusals // by key
-	paths    pathTally
+	paths    pathCounter
 	requests int64
 	refusals []int64 // by slot
 }
@@ -36,54 +36,54 @@ type refusals struct {
 	count, first, last int64
 }
 
-func newLedger(limit *rules.Limit, slots int) *ledger {
-	return &ledger{
-		limit: limit, base: limit.AllowanceOf("", "").Rate, gauge: gaugeFor(limit.Rule),
-		refused: map[string]*refusals{}, paths: pathTally{counts: map[string]int64{}}, refusals: make([]int64, slots),
+func newLimitStats(limit *rules.Limit, slots int) *limitStats {
+	return &limitStats{
+		limit: limit, base: limit.AllowanceOf("", "").Rate, meter: newDemandMeter(limit.Rule),
+		refused: map[string]*refusals{}, paths: pathCounter{counts: map[string]int64{}}, refusals: make([]int64, slots),
 	}
 }
 
-// ask is one step of a decision, on its way to its caller's record.
-type ask struct {
-	key                      string
-	caller                   *caller
-	at, cost                 int64
-	allowed, gauged, counted bool
+// sample is one step of a decision, on its way to its caller's record.
+type sample struct {
+	key                        string
+	caller                     *caller
+	at, cost                   int64
+	allowed, measured, counted bool
 }
 
-const mostAsks = 128
+const maxPending = 128
 
 // note records the limit's steps in the decision on one request.
-func (l *ledger) note(e *event, ops []store.Op) {
+func (l *limitStats) note(e *event, ops []store.Op) {
 	l.requests++
 	refused, counted := false, l.limit.CountStatuses == nil || l.limit.CountStatuses.Has(e.status)
 	for i := range ops {
 		op := &ops[i]
-		l.asks = append(l.asks, ask{key: op.Key, at: e.at, cost: op.Cost, allowed: op.Allowed, gauged: op.Limit == l.base, counted: counted})
+		l.pending = append(l.pending, sample{key: op.Key, at: e.at, cost: op.Cost, allowed: op.Allowed, measured: op.Limit == l.base, counted: counted})
 		refused = refused || !op.Allowed
 	}
 	if refused {
 		l.refusals[e.slot]++
 		l.paths.add(e.path)
 	}
-	if len(l.asks) >= mostAsks {
-		l.post()
+	if len(l.pending) >= maxPending {
+		l.flush()
 	}
 }
 
-// post enters the asks in their callers' records. It finds every caller first, so that
+// flush enters the samples in their callers' records. It finds every caller first, so that
 // the cache misses overlap.
-func (l *ledger) post() {
-	for i := range l.asks {
-		l.asks[i].caller = l.callers.find(l.asks[i].key)
+func (l *limitStats) flush() {
+	for i := range l.pending {
+		l.pending[i].caller = l.callers.find(l.pending[i].key)
 	}
-	for i := range l.asks {
-		l.asks[i].caller.requests++
+	for i := range l.pending {
+		l.pending[i].caller.requests++
 	}
-	for i := range l.asks {
-		a := &l.asks[i]
-		if a.gauged {
-			l.gauge.observe(&a.caller.demand, a.at, a.cost, a.counted)
+	for i := range l.pending {
+		a := &l.pending[i]
+		if a.measured {
+			l.meter.observe(&a.caller.demand, a.at, a.cost, a.counted)
 		}
 		if !a.allowed {
 			r := l.refused[a.key]
@@ -94,23 +94,23 @@ func (l *ledger) post() {
 			r.count, r.last = r.count+1, a.at
 		}
 	}
-	l.asks = l.asks[:0]
+	l.pending = l.pending[:0]
 }
 
-// pathTally counts paths in bounded memory. It is exact up to mostPaths different ones.
+// pathCounter counts paths in bounded memory. It is exact up to maxPaths different ones.
 // Beyond that it forgets the rarer half, so a count may be too low, but never too high.
-type pathTally struct {
+type pathCounter struct {
 	counts map[string]int64
 	pruned bool
 }
 
 const (
-	mostPaths     = 50_000
-	longestString = 200
+	maxPaths      = 50_000
+	maxTextLength = 200
 )
 
-func (t *pathTally) add(path string) {
-	if t.counts[shorten(path)]++; len(t.counts) > mostPaths {
+func (t *pathCounter) add(path string) {
+	if t.counts[shorten(path)]++; len(t.counts) > maxPaths {
 		counts := slices.Sorted(maps.Values(t.counts))
 		maps.DeleteFunc(t.counts, func(_ string, count int64) bool { return count <= counts[len(counts)/2] })
 		t.pruned = true
@@ -118,8 +118,8 @@ func (t *pathTally) add(path string) {
 }
 
 func shorten(text string) string {
-	if len(text) > longestString {
-		return strings.ToValidUTF8(text[:longestString], "") + "…"
+	if len(text) > maxTextLength {
+		return strings.ToValidUTF8(text[:maxTextLength], "") + "…"
 	}
 	return text
 }

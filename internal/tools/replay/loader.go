@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	mostExamples  = 5
+	maxExamples   = 5
 	forwardedFor  = "X-Forwarded-For"
 	excerptLength = 100
 )
 
-// intake reads the logs into the sorter, and learns what they hold.
-type intake struct {
+// loader reads the logs into the sorter, and learns what they hold.
+type loader struct {
 	settings *config.Settings
 	parser   accesslog.Parser
 	layout   layout
@@ -40,16 +40,16 @@ type intake struct {
 	requests, skipped int64
 	first, last       int64
 	examples          []SkippedLine
-	holds             holdings
+	coverage          coverage
 	hostNames         map[string]string // by the group of the address that stands for each
 }
 
-func newIntake(settings *config.Settings) *intake {
-	in := &intake{
+func newLoader(settings *config.Settings) *loader {
+	in := &loader{
 		settings: settings, layout: layoutFor(settings), scratch: http.Header{}, hostNames: map[string]string{},
 		lists: forwarded.NewProxies(forwarded.ProxyOptions{Trusted: settings.TrustedProxies}),
 	}
-	in.parser.Headers, in.holds.headers = slices.Clone(in.layout.headers), map[string]bool{}
+	in.parser.Headers, in.coverage.headers = slices.Clone(in.layout.headers), map[string]bool{}
 	if len(settings.TrustedProxies) > 0 {
 		in.proxies = forwarded.NewProxies(forwarded.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader})
 		in.clientHeader, in.parser.Headers = len(in.parser.Headers), append(in.parser.Headers, settings.ClientHeader)
@@ -58,7 +58,7 @@ func newIntake(settings *config.Settings) *intake {
 }
 
 // read accepts an empty log, such as one that has just been rotated.
-func (in *intake) read(ctx context.Context, log Log) error {
+func (in *loader) read(ctx context.Context, log Log) error {
 	file, err := log.Open()
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (in *intake) read(ctx context.Context, log Log) error {
 			if firstSkipped.Line == 0 {
 				firstSkipped = skippedLine(log, line)
 			}
-			if in.skipped++; len(in.examples) < mostExamples {
+			if in.skipped++; len(in.examples) < maxExamples {
 				in.examples = append(in.examples, skippedLine(log, line))
 			}
 			return nil
@@ -109,20 +109,20 @@ func skippedLine(log Log, line accesslog.Line) SkippedLine {
 	return SkippedLine{storekey.Printable(log.Name), line.Number, line.Err.Error(), storekey.Printable(strings.Clone(text))}
 }
 
-func (in *intake) add(e *accesslog.Entry) error {
+func (in *loader) add(e *accesslog.Entry) error {
 	if in.requests++; in.requests == 1 {
 		in.first = e.At
 	}
 	in.first, in.last = min(in.first, e.At), max(in.last, e.At)
-	in.holds.note(e, in.layout.headers)
+	in.coverage.note(e, in.layout.headers)
 	in.record = in.layout.encode(in.record[:0], e, in.client(e))
 	return in.sorter.Add(e.At, in.record)
 }
 
 // client looks past the policy's trusted proxies, as far as the line allows.
-func (in *intake) client(e *accesslog.Entry) netip.Addr {
+func (in *loader) client(e *accesslog.Entry) netip.Addr {
 	if !e.Addr.IsValid() {
-		return in.standIn(e.Client)
+		return in.syntheticAddr(e.Client)
 	}
 	if in.proxies == nil || !in.proxies.Trusts(e.Addr) {
 		return e.Addr
@@ -135,8 +135,8 @@ func (in *intake) client(e *accesslog.Entry) netip.Addr {
 	return in.proxies.ClientOf(e.Addr, in.scratch)
 }
 
-// standIn gives a host name an address of its own, in space that is reserved and unused.
-func (in *intake) standIn(name string) netip.Addr {
+// syntheticAddr gives a host name an address of its own, in space that is reserved and unused.
+func (in *loader) syntheticAddr(name string) netip.Addr {
 	sum := sha256.Sum256([]byte(strings.ToLower(name)))
 	sum[0] = 0x04
 	addr := netip.AddrFrom16([16]byte(sum[:]))
