@@ -103,8 +103,9 @@ func (c *Caller) send(ctx context.Context, r *http.Request, body string) (*evide
 	if out.Header, out.URL.RawQuery = r.Header.Clone(), r.URL.RawQuery; route.PreserveHost {
 		out.Host = c.site.Host
 	}
-	prefix := rewrite.Prefix(route, r.URL.EscapedPath(), routing.Path)
-	if prefix != "" {
+	var prefix string
+	if route.StripPrefix {
+		prefix = rewrite.Prefix(route, r.URL.EscapedPath(), routing.Path)
 		out.Header.Set("X-Forwarded-Prefix", prefix)
 	}
 	for name, value := range route.SetHeaders {
@@ -119,7 +120,7 @@ func (c *Caller) send(ctx context.Context, r *http.Request, body string) (*evide
 		return nil, fmt.Errorf("no answer from the app at %s: %w", route.Upstreams[0].Host, err)
 	}
 	defer response.Body.Close()
-	(&rewrite.Answers{Route: route, Host: c.site.Host, Prefix: prefix}).Rewrite(response.Header)
+	(&rewrite.Answers{Route: route, Host: c.site.Host, Prefix: prefix, FullPrefix: prefix}).Rewrite(response.Header)
 	for _, cookie := range response.Cookies() {
 		if c.cookies[cookie.Name] = cookie.Value; cookie.MaxAge < 0 || cookie.Value == "" {
 			delete(c.cookies, cookie.Name)
