@@ -41,7 +41,7 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(app.Close)
 	s := &site{T: t, folder: t.TempDir(), weir: testenv.FreeAddr(t), nginx: testenv.FreeAddr(t)}
 	s.ports = strings.NewReplacer("127.0.0.1:3000", app.Listener.Addr().String(), "127.0.0.1:8080", s.weir, "127.0.0.1:8082", testenv.FreeAddr(t), "127.0.0.1:8000", s.nginx)
-	s.env = append(os.Environ(), "HOME="+s.folder, "XDG_STATE_HOME="+s.folder, "TMPDIR="+s.folder, "no_proxy=*")
+	s.env = append(os.Environ(), "HOME="+s.folder, "XDG_STATE_HOME="+t.TempDir(), "TMPDIR="+s.folder, "no_proxy=*")
 	must(t, os.Symlink(binarytest.Path(t), filepath.Join(s.folder, "weir")))
 	must(t, os.MkdirAll(filepath.Join(s.folder, "examples/login"), 0o700))
 	for _, name := range []string{"weir.yaml", "weir-behind-nginx.yaml", "nginx.conf"} {

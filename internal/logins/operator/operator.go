@@ -19,7 +19,7 @@ import (
 	"github.com/weir/weir/login"
 )
 
-// Prefix is the path below which Handler serves explain, addresses, pass, revoke and reset.
+// Prefix is the path below which NewHandler serves explain, addresses, pass, revoke and reset.
 const Prefix = "/v1/logins/"
 
 // Query is the body of every call. Login can be left out where the policy has only one.
@@ -66,8 +66,15 @@ var actions = map[string]struct {
 	"reset":     {accountOrAddress, true, reset},
 }
 
-// Handler serves the calls for the guards in force. The caller checks the admin token.
+// Handler is NewHandler with nothing to save.
 func Handler(current func() *registry.Set) http.Handler {
+	return NewHandler(current, func() error { return nil })
+}
+
+// NewHandler serves the calls for the guards in force. The caller checks the admin token.
+// A reset is acknowledged only once save has put it on disk. Passes and revocations need
+// no call, since the store itself saves them at once.
+func NewHandler(current func() *registry.Set, save func() error) http.Handler {
 	mux := http.NewServeMux()
 	for name, action := range actions {
 		mux.HandleFunc("POST "+Prefix+name, func(w http.ResponseWriter, r *http.Request) {
@@ -83,6 +90,12 @@ func Handler(current func() *registry.Set) http.Handler {
 			}
 			if action.changes {
 				set.Observer.Logger.Info("operator's action on a login", "action", name, "login", c.Login, "account", c.Account, "address", c.Address)
+			}
+			if name == "reset" {
+				if err := save(); err != nil {
+					problemFor(fmt.Errorf("the reset is in force, but could not be saved, so a restart may undo it: %w", err)).WriteJSON(w, r)
+					return
+				}
 			}
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Cache-Control", "no-store")

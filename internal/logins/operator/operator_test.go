@@ -2,6 +2,7 @@ package operator_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -31,6 +32,8 @@ type rig struct {
 	set   *registry.Set
 	entry *registry.Entry
 	log   strings.Builder
+	// saveErr is what saving the state gives.
+	saveErr error
 }
 
 func newRig(t *testing.T, entry string, st weir.Store) *rig {
@@ -75,7 +78,8 @@ func (r *rig) failFiveTimes(request login.Request) {
 
 func (r *rig) call(action, body string, answer any) (status int) {
 	w := httptest.NewRecorder()
-	operator.Handler(func() *registry.Set { return r.set }).ServeHTTP(w, httptest.NewRequest(http.MethodPost, operator.Prefix+action, strings.NewReader(body)))
+	handler := operator.NewHandler(func() *registry.Set { return r.set }, func() error { return r.saveErr })
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, operator.Prefix+action, strings.NewReader(body)))
 	if answer != nil {
 		r.must(json.Unmarshal(w.Body.Bytes(), answer))
 	}
@@ -190,6 +194,20 @@ func TestAResetFailsWhileRedisIsOut(t *testing.T) {
 		if status := r.call("reset", query, nil); status != http.StatusServiceUnavailable || strings.Contains(r.log.String(), "operator's action") {
 			t.Errorf("%s gave %d, and the log has %s", query, status, &r.log)
 		}
+	}
+}
+
+func TestAResetThatCannotBeSavedSaysSo(t *testing.T) {
+	r := newRig(t, "{name: app}", nil)
+	r.failFiveTimes(login.Request{Account: "alice", Address: home})
+	r.saveErr = errors.New("the disk is full")
+	var problem struct{ Detail string }
+	if status := r.call("reset", `{"account":"alice"}`, &problem); status != http.StatusServiceUnavailable ||
+		!strings.Contains(problem.Detail, "in force") || !strings.Contains(problem.Detail, "the disk is full") {
+		t.Errorf("got %d: %s", status, problem.Detail)
+	}
+	if s, _ := r.explain(`{"account":"alice"}`); s.Verdict != login.Allow {
+		t.Errorf("the reset is not in force: %+v", s)
 	}
 }
 
