@@ -15,7 +15,6 @@ import (
 	"github.com/weir/weir/internal/server/admin"
 	"github.com/weir/weir/internal/server/telemetry"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/statedir"
 	"github.com/weir/weir/redisstore"
 )
@@ -120,12 +119,15 @@ func (s *storage) openRedis(ctx context.Context, settings config.Store, observer
 	return nil
 }
 
-// instanceStore returns the saved store for what this instance counts by itself, or nil.
-func (s *storage) instanceStore() *memory.Store {
+// saveCounts returns once the changes so far are on disk, so that a kill cannot undo a reset.
+func (s *storage) saveCounts() error {
 	if s.folder == nil {
 		return nil
 	}
-	return s.folder.Store()
+	if err := s.folder.SaveCounts(); err != nil {
+		return fmt.Errorf("%w: the change is in force, but a restart would undo it: %w", store.ErrUnavailable, err)
+	}
+	return nil
 }
 
 func (s *storage) health() (health telemetry.StoreHealth) {

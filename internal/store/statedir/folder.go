@@ -133,6 +133,13 @@ func (f *Folder) Store() *memory.Store { return f.counts.store }
 // durable limits.
 func (f *Folder) OutageStore() *memory.Store { return f.outage.store }
 
+// SaveCounts returns once every change to Store that was made before the call is on disk.
+func (f *Folder) SaveCounts() error {
+	// Redis has the true counts, so a failure here undoes nothing. The next round reports it.
+	_ = f.outage.save()
+	return f.counts.save()
+}
+
 // SaveFailure says why the folder is not being saved, and since when.
 type SaveFailure struct {
 	Err   error

@@ -126,6 +126,17 @@ func TestAKillLosesNoRevocationAndAtMostFiveSeconds(t *testing.T) {
 	})
 }
 
+func TestAResetThatWasSavedOnDemandSurvivesAKill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t, used(t))
+		for _, algorithm := range storetest.Algorithms {
+			s.Do(store.Op{Limit: s.limit(algorithm), Key: "k", Verb: store.Reset})
+		}
+		check(t, s.SaveCounts())
+		start(t, copyOf(t, s.dir)).requireHeld(7)
+	})
+}
+
 func TestEveryReleasedFormatOpens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Second)
