@@ -9,6 +9,7 @@ import (
 	"net/netip"
 
 	"github.com/weir/weir/internal/policy/auth"
+	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/policy/rules"
 )
 
@@ -39,10 +40,28 @@ var ErrLimited = errors.New("a limit refused the request")
 // A failed authentication still spends the limits that are keyed by address, and their
 // refusal comes before its own. Admit may hold the request for a limit's max_wait.
 func (c *Controller) Admit(ctx context.Context, t *rules.Ticket, front FrontEnd) error {
-	err := c.identify(ctx, t, front)
-	if stop, ok := err.(stopped); ok { //nolint:errorlint // identify does not wrap it
+	err := c.route(ctx, t, front)
+	if stop, ok := err.(stopped); ok { //nolint:errorlint // route does not wrap it
 		return stop.error
 	}
+	return c.decide(ctx, t, err)
+}
+
+// Identify is Admit for a request that needs no route, and is free with a good credential of
+// one of methods. Bans apply, and a failed authentication ends as it does in Admit.
+func (c *Controller) Identify(ctx context.Context, t *rules.Ticket, methods config.AuthMethods) error {
+	err := t.Engine().CheckCaller(t.Addr, "")
+	if err == nil {
+		err = c.authenticate(ctx, t, methods)
+	}
+	if err == nil && !t.AuthFailed {
+		return nil
+	}
+	return c.decide(ctx, t, err)
+}
+
+// decide applies the limits, unless an earlier step gave err, and reports the outcome.
+func (c *Controller) decide(ctx context.Context, t *rules.Ticket, err error) error {
 	if err == nil && !t.Decided {
 		err = t.Decide(ctx)
 	}
@@ -62,8 +81,8 @@ func (c *Controller) Admit(ctx context.Context, t *rules.Ticket, front FrontEnd)
 // stopped holds a front end's own error.
 type stopped struct{ error }
 
-// identify finds the route and the caller, and checks the caller against the bans as soon as each part of it is known.
-func (c *Controller) identify(ctx context.Context, t *rules.Ticket, front FrontEnd) error {
+// route finds the route and the caller, and checks the caller against the bans as soon as each part of it is known.
+func (c *Controller) route(ctx context.Context, t *rules.Ticket, front FrontEnd) error {
 	if err := t.Engine().CheckCaller(t.Addr, ""); err != nil {
 		return err
 	}
@@ -79,6 +98,11 @@ func (c *Controller) identify(ctx context.Context, t *rules.Ticket, front FrontE
 	if methods == 0 {
 		return err
 	}
+	return c.authenticate(ctx, t, methods)
+}
+
+// authenticate notes the caller, or the failure, in the ticket. Its error is for a banned user.
+func (c *Controller) authenticate(ctx context.Context, t *rules.Ticket, methods config.AuthMethods) error {
 	caller, err := c.Auth.Authenticate(ctx, t.Header, methods)
 	if t.AuthErr, t.AuthFailed = err, err != nil; t.AuthFailed {
 		return nil
