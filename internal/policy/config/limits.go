@@ -46,6 +46,16 @@ type Limit struct {
 
 	MemoryCap      int64
 	RefuseWhenFull bool
+
+	statesCost bool
+}
+
+// DefaultOutput is what cost_from: llm reserves for the output of a call that names no cap, from a key that holds so much.
+func (l *Limit) DefaultOutput(capacity int64) int64 {
+	if l.statesCost {
+		return l.Cost
+	}
+	return min(1024, capacity/10)
 }
 
 // CostSource says where in an answer's body its cost stands. The zero CostSource is nowhere.
@@ -196,9 +206,7 @@ func (l *Limit) read(n node, ipv6Prefix int) map[string]node {
 		key.check(err)
 		l.Overrides = append(l.Overrides, Override{text, base.vary(value, l.Cost)})
 	})
-	if l.CostFrom.LLM && !found["cost"].present() { // it stands for the output of a call that names no cap
-		l.Cost = max(1, min(1024, l.Rule.Capacity/10))
-	}
+	l.statesCost = found["cost"].present()
 	l.checkEffects(found)
 	return found
 }

@@ -54,7 +54,7 @@ func (c *Check) banStep(gate bool) store.Op {
 func (b *Batch) startBan(ctx context.Context, c *Check) {
 	l := c.Limit
 	ctx = context.WithoutCancel(ctx)
-	if c.Refundable && c.settled != nil && !b.settledCostsRefuse(ctx, c) {
+	if c.reserves && c.settled != nil && !b.settledCostsRefuse(ctx, c) {
 		return
 	}
 	ops := []store.Op{{Limit: l.bans, Key: c.Key, Verb: store.Swap, Value: bannedRecord, TTL: min(max(l.BanFor, c.Wait), algo.MaxWindow)}}

@@ -36,10 +36,10 @@ type Check struct {
 
 	rate, ban, place step
 	used             int64 // of the rate, whatever a ban makes its step say
-	// For a request: who shares the key fairly, the place that it holds, and whether its cost is final.
-	caller         string
-	held           *lease.Lease
-	settledAlready bool
+	// For a request: who shares the key fairly, the place that it holds, and whether its cost is a reservation, or was one.
+	caller                   string
+	held                     *lease.Lease
+	reserves, settledAlready bool
 }
 
 // step is an index in Batch.steps plus 1, or 0 for none.

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -138,10 +137,4 @@ func (l *Limit) fold(part config.KeyPart, value string) string {
 		return foldCase(strings.TrimSpace(value))
 	}
 	return value
-}
-
-// InFlightNow returns how many requests of a stored key are in flight.
-func (l *Limit) InFlightNow(key string) int64 {
-	state, _ := l.Lookup(context.Background(), key, "")
-	return state.InUse
 }

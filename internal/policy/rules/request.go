@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"strings"
 
 	"github.com/weir/weir/internal/policy/config"
@@ -22,6 +23,8 @@ type Request struct {
 
 	// Body points at the body, which is replaced by an equal one if a rule has to read it.
 	Body *io.ReadCloser
+	// Multiplexed marks HTTP/2, whose client is seen to leave while its body is unread, and may wait for the answer before it sends more.
+	Multiplexed bool
 	// Lacks is what this front end cannot supply. Limits that need any of it do not apply.
 	Lacks config.Needs
 
@@ -42,6 +45,15 @@ func (r *Request) readings() *readings {
 		r.path = readPath(r.Path)
 	}
 	return &r.path
+}
+
+// contentLength returns the body's stated length, or -1.
+func (r *Request) contentLength() int64 {
+	length, err := strconv.ParseInt(r.Header.Get("Content-Length"), 10, 64)
+	if err != nil {
+		return -1
+	}
+	return length
 }
 
 // hostname is Host without its port, brackets, final dot or capitals.

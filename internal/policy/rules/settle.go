@@ -36,7 +36,7 @@ func (t *Ticket) Settle(ctx context.Context, status int, header http.Header) err
 		case l.CountStatuses != nil && !l.CountStatuses.Has(status):
 			return 0, true
 		case l.source != nil && t.TimedOut:
-			return c.Cost, true
+			return t.unstatedCost(c), true
 		case l.source != nil && failed:
 			return 0, true
 		case l.source != nil:
@@ -80,12 +80,13 @@ func (t *Ticket) Relay(piece []byte) {
 
 func (t *Ticket) relay(piece []byte) {
 	a := t.answer
+	a.left -= int64(len(piece))
 	for source, meter := range a.meters {
-		if meter.Write(piece) {
+		if meter.Write(piece) || a.left == 0 {
 			t.settleFrom(source, true)
 		}
 	}
-	if a.left -= int64(len(piece)); a.left == 0 {
+	if a.left == 0 {
 		t.releasePlaces()
 	}
 }
@@ -93,7 +94,11 @@ func (t *Ticket) relay(piece []byte) {
 // Finish settles the costs that are still open, and frees the request's places. With whole,
 // the answer reached its end. The trailer may be nil.
 func (t *Ticket) Finish(whole bool, trailer http.Header) {
-	if t.settles && t.Admitted && t.answer != nil {
+	switch {
+	case !t.settles || !t.Admitted:
+	case t.answer == nil: // the client left before the header
+		t.settleLate(func(c *Check) (int64, bool) { return t.unstatedCost(c), c.Limit.CostFrom.LLM })
+	default:
 		for source := range t.answer.meters {
 			t.settleFrom(source, whole)
 		}
@@ -130,8 +135,8 @@ func (t *Ticket) settleFrom(source *usage.Source, whole bool) {
 		if !c.Limit.CostFrom.LLM {
 			prompt = nil
 		}
-		cost, reported := meter.Cost(prompt, c.Cost, whole)
-		if !reported && whole && (prompt != nil || !c.Limit.CostFrom.LLM) { // a call with no body, such as for the list of models, has no usage
+		cost, reported := meter.Cost(prompt, t.unstatedCost(c), whole)
+		if !reported && whole && (prompt.Tokens() > 0 || !c.Limit.CostFrom.LLM) { // a call with no body, such as for the list of models, has no usage
 			c.Limit.monitor.CostMissing(c.Limit.Name)
 		}
 		return min(cost, algo.MaxCount), true
@@ -150,7 +155,7 @@ func (t *Ticket) settle(ctx context.Context, final func(*Check) (cost int64, kno
 	var amended []*Check // for each of ops, its check, or nil
 	for i := range t.Checks {
 		c := &t.Checks[i]
-		if !c.Refundable || c.settledAlready || c.Reason != Passed { // the last is a shadow limit that would have refused
+		if !c.reserves || c.settledAlready || c.Reason != Passed { // the last is a shadow limit that would have refused
 			continue
 		}
 		cost, known := final(c)

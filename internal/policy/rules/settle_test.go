@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 )
 
@@ -78,4 +80,38 @@ func TestAPlaceIsFreeBeforeTheClientHasTheLastByte(t *testing.T) {
 	r.want(request("/"), 429)
 	ticket.Relay([]byte("cd"))
 	r.want(request("/"), 200)
+}
+
+func TestCallsWhoseTokensCannotBeCountedAreRefused(t *testing.T) {
+	r := newRig(t, "limits: [{name: l, match: {path: /a}, rate: 1000/hour, cost_from: llm}, {name: s, rate: 1000/hour, cost_from: llm, shadow: true}]")
+	for path, status := range map[string]int{"/a": 400, "/b": 200} {
+		r.want(request("POST "+path, "Content-Encoding: gzip", "body: x"), status)
+		r.want(request(path, "Upgrade: WebSocket"), status)
+	}
+	r.wantLeft("l", "192.0.2.1", 1000)
+}
+
+func TestACapBeyondTheInspectedBodyIsPaidByAClientThatLeaves(t *testing.T) {
+	r := newRig(t, "server: {max_inspected_body: 1KiB}\nlimits: [{name: l, rate: 100000/hour, cost_from: llm}]")
+	ticket, _ := r.open(request("POST /", `body: {"input":"`+strings.Repeat("word", 2000)+`","max_output_tokens":50000}`))
+	r.wantLeft("l", "192.0.2.1", 100000-256-1024)
+	must(io.Copy(io.Discard, *ticket.Body))
+	ticket.Close()
+	r.wantLeft("l", "192.0.2.1", 100000-2010-50000)
+}
+
+func TestACallWithoutACapFitsASmallTier(t *testing.T) {
+	r := newRig(t, "limits: [{name: l, rate: 100000/hour, cost_from: llm, tiers: {trial: 500/hour}}]")
+	ticket, status := r.open(request("POST /", "tier: trial", "body: {}"))
+	defer ticket.Close()
+	if status != http.StatusOK || ticket.Checks[0].Cost != 1+50 {
+		t.Errorf("got %d, with %d reserved", status, ticket.Checks[0].Cost)
+	}
+}
+
+func TestACallWithAnEmptyBodyHasNoCostToMiss(t *testing.T) {
+	r := newRig(t, "limits: [{name: l, rate: 1000/hour, cost_from: llm}]")
+	ticket, _ := r.open(request("/models", "body: "))
+	r.relay(ticket, 200, http.Header{"Content-Type": {"application/json"}}, nil, "{}")
+	r.wantEvents()
 }

@@ -146,7 +146,7 @@ func (t *Ticket) planLimit(l *Limit) error {
 		}
 		caller = t.keys[0]
 	}
-	cost, err := t.reservation(l)
+	err := t.prepareCost(l)
 	if err == nil {
 		err = t.findKeys(l, l.Key)
 	}
@@ -155,14 +155,15 @@ func (t *Ticket) planLimit(l *Limit) error {
 	}
 	for _, key := range t.keys {
 		c := t.Add(l, key, t.Tier)
-		c.Cost, c.caller, c.Refundable = cost, caller, l.settles && c.Rate != nil
+		c.Cost, c.caller, c.reserves = t.reservation(c), caller, l.settles && c.Rate != nil
+		c.Refundable = c.reserves
 		if t.Lacks&config.NeedsEnd != 0 {
 			c.InFlight = 0
 		}
-		if l.CostFrom.LLM && c.Rate != nil && cost > c.Rate.Rule.Capacity && !l.Shadow {
+		if l.CostFrom.LLM && c.Rate != nil && c.Cost > c.Rate.Rule.Capacity && !l.Shadow {
 			return errNeverFits(c)
 		}
-		t.places, t.settles, t.queues = t.places || c.InFlight > 0, t.settles || c.Refundable, t.queues || t.mayQueue(c)
+		t.places, t.settles, t.queues = t.places || c.InFlight > 0, t.settles || c.reserves, t.queues || t.mayQueue(c)
 	}
 	return nil
 }

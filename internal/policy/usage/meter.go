@@ -24,7 +24,10 @@ const (
 )
 
 // Source says where answers state their cost.
-type Source struct{ paths *path }
+type Source struct {
+	paths *path
+	model bool // an answer in plain text is what a model wrote
+}
 
 // LLM reads the answers of OpenAI's chat, completions, responses and embeddings, of
 // Anthropic's messages, and of Gemini. Only the provider writes at these paths: a model's
@@ -47,17 +50,18 @@ var LLM = func() *Source {
 	for name := range strings.FieldsSeq("choices.text delta delta.text delta.thinking delta.partial_json content.text output.content.text candidates.content.parts.text") {
 		fields[name] = generated
 	}
-	return &Source{tree(fields)}
+	return &Source{paths: tree(fields), model: true}
 }()
 
 // JSONPath reads the number at a path such as "usage.units". Arrays add no level, and the last number counts.
-func JSONPath(names string) *Source { return &Source{tree(map[string]field{names: total})} }
+func JSONPath(names string) *Source { return &Source{paths: tree(map[string]field{names: total})} }
 
 // Meter reads one answer. It belongs to one goroutine at a time, and must be closed.
 type Meter struct {
 	scanner scanner
 	decoder *decoder // nil for an answer that is not compressed
-	ignored bool     // the answer is not JSON or events, or cannot be decompressed
+	ignored bool     // the answer is of no kind that is read, or cannot be decompressed
+	prose   bool     // it is plain text
 	lines   bool     // it is a series of documents, each on its own line
 	events  bool     // those lines are an event stream's
 	line    eventLine
@@ -76,7 +80,8 @@ func (s *Source) NewMeter(header http.Header) *Meter {
 	kind, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	m.events = kind == "text/event-stream"
 	m.lines = m.events || strings.HasSuffix(kind, "ndjson") || strings.HasSuffix(kind, "jsonl")
-	m.ignored = !m.lines && !strings.HasSuffix(kind, "json")
+	m.prose = s.model && !m.lines && strings.HasPrefix(kind, "text/") && !strings.HasSuffix(kind, "json")
+	m.ignored = !m.lines && !m.prose && !strings.HasSuffix(kind, "json")
 	if encoding := strings.ToLower(header.Get("Content-Encoding")); encoding != "" && encoding != "identity" && !m.ignored {
 		m.decoder = newDecoder(encoding, m.read)
 		m.ignored = m.decoder == nil
@@ -93,7 +98,7 @@ func (m *Meter) Write(piece []byte) (final bool) {
 	default:
 		m.read(piece)
 	}
-	return m.last || !m.lines && m.scanner.ended
+	return m.last || !m.lines && m.scanner.ended && m.reported
 }
 
 // Close frees the meter. Cost still works.
@@ -118,7 +123,7 @@ func (m *Meter) Cost(prompt *Prompt, reserved int64, whole bool) (cost int64, re
 		return 0, true
 	case m.failed:
 		return max(stated, prompt.Tokens()+written), true
-	case m.reported && (whole || m.Write(nil)):
+	case m.reported && (whole || m.Write(nil)) && (stated > 0 || written == 0): // some servers send zeros for no figure
 		return stated, true
 	}
 	return max(reserved, stated, prompt.Tokens()+written), false
@@ -159,10 +164,17 @@ const (
 )
 
 func (m *Meter) read(text []byte) {
-	if !m.events {
+	switch {
+	case m.prose:
+		m.textBytes += int64(len(text))
+	case m.events:
+		m.readEvents(text)
+	default:
 		m.scanner.scan(text)
-		return
 	}
+}
+
+func (m *Meter) readEvents(text []byte) {
 	for line := range bytes.Lines(text) {
 		l := &m.line
 		if l.length < len(l.start) {

@@ -1,6 +1,10 @@
 package usage
 
-import "sync"
+import (
+	"bytes"
+	"strings"
+	"sync"
+)
 
 const (
 	// bytesPerToken is the usual ratio for English, and is near enough for code and JSON.
@@ -18,20 +22,29 @@ const (
 	media
 )
 
+// promptPaths names each place for media in full. Elsewhere, as in a tool's schema, a member
+// called data or url is text that the model reads.
 var promptPaths = func() *path {
-	root := tree(map[string]field{
-		"max_tokens": outputCap, "max_completion_tokens": outputCap, "max_output_tokens": outputCap, "n": choices,
-		"generationConfig.maxOutputTokens": outputCap, "generation_config.max_output_tokens": outputCap,
-		"generationConfig.max_output_tokens": outputCap, "generation_config.maxOutputTokens": outputCap,
-		"generationConfig.candidateCount": choices, "generation_config.candidate_count": choices,
-	})
-	root.other = tree(map[string]field{"data": media, "url": media, "image_url": media, "file_data": media})
-	root.other.other = root.other
-	for _, holder := range root.other.children {
-		holder.children, holder.other = root.other.children, root.other
+	fields := map[string]field{}
+	for f, names := range map[field]string{
+		outputCap: `max_tokens max_completion_tokens max_output_tokens generationConfig.maxOutputTokens
+			generationConfig.max_output_tokens generation_config.maxOutputTokens generation_config.max_output_tokens`,
+		choices: `n generationConfig.candidateCount generationConfig.candidate_count
+			generation_config.candidateCount generation_config.candidate_count`,
+		media: `messages.content.image_url.url messages.content.input_audio.data messages.content.file.file_data
+			input.content.image_url input.content.file_data input.output.image_url input.output.file_data input.result
+			messages.content.source.data messages.content.content.source.data messages.content.source.content.source.data
+			contents.parts.inlineData.data contents.parts.inline_data.data contents.parts.functionResponse.parts.inlineData.data`,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			fields[name] = f
+		}
 	}
-	return root
+	return tree(fields)
 }()
+
+// isMedia tells base64 from the plain text that Anthropic's documents have in the same place.
+func isMedia(f field, start []byte) bool { return f == media && bytes.IndexByte(start, ' ') < 0 }
 
 // Prompt estimates what a call to an LLM will cost, from as much of its body as has been
 // written to it. It is safe for concurrent use, since an answer can end during an upload.
@@ -63,7 +76,9 @@ func (p *Prompt) Write(piece []byte) (int, error) {
 // found takes the largest of repeated members, since servers differ in which they obey.
 func (p *Prompt) found(f field, token []byte, length int) {
 	if f == media {
-		p.uncounted += int64(max(0, length-mediaBytes))
+		if isMedia(f, token) {
+			p.uncounted += int64(max(0, length-mediaBytes))
+		}
 	} else if n, ok := amount(token); ok && f == outputCap {
 		p.outputCap = max(p.outputCap, n)
 	} else if ok {
@@ -79,7 +94,7 @@ func (p *Prompt) Tokens() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	size := max(p.declared, p.written)
-	if s := &p.scanner; s.quoted && s.at != nil && s.at.field == media { // so what is unread is taken for more of it
+	if s := &p.scanner; s.quoted && s.at != nil && isMedia(s.at.field, s.start()) { // so what is unread is taken for more of it
 		size = p.written - int64(s.length) + min(size-p.written+int64(s.length), mediaBytes)
 	}
 	return (size - p.uncounted + bytesPerToken - 1) / bytesPerToken

@@ -13,8 +13,6 @@ type path struct {
 	name     string
 	field    field
 	children []*path
-	// other stands for every member that is not a child. It is nil where those do not matter.
-	other *path
 }
 
 // field says what a value means. The zero field is ignored.
@@ -43,7 +41,7 @@ func (p *path) child(name []byte) *path {
 			return child
 		}
 	}
-	return p.other
+	return nil
 }
 
 // Bounds on what a scanner remembers. No path that matters is deeper, and no name is
@@ -145,6 +143,9 @@ func (s *scanner) keep(text []byte) {
 	s.length += len(text)
 }
 
+// start returns what is kept of the current token.
+func (s *scanner) start() []byte { return s.token[:min(s.length, maxToken)] }
+
 func (s *scanner) container() *path {
 	if s.depth == 0 || s.depth > maxDepth {
 		return nil
@@ -153,7 +154,7 @@ func (s *scanner) container() *path {
 }
 
 func (s *scanner) takeName() {
-	name := s.token[:min(s.length, maxToken)]
+	name := s.start()
 	if s.at, s.length = s.container(), 0; s.at == nil {
 		return
 	}
@@ -167,7 +168,7 @@ func (s *scanner) takeName() {
 
 func (s *scanner) takeValue() {
 	if s.length > 0 && s.at != nil && s.at.field != 0 {
-		s.found(s.at.field, s.token[:min(s.length, maxToken)], s.length)
+		s.found(s.at.field, s.start(), s.length)
 	}
 	s.length = 0
 }

@@ -104,6 +104,8 @@ func TestWhatACallWithoutAFinalFigureCosts(t *testing.T) {
 		"an error before any text":    {stream, events(anthropicStart, `{"type":"error","error":{"message":"Overloaded"}}`), true, "0 true"},
 		"an error after some":         {stream, words(chatWord, 5) + events(`{"error":{"message":"Failed"}}`), true, "15 true"},
 		"a model's bare text":         {"text/plain", `{"usage":{"total_tokens":1}}`, true, "100 false"},
+		"much bare text":              {"text/plain", strings.Repeat("word", 500), true, "510 false"},
+		"zeros in place of a figure":  {stream, words(chatWord, 5) + events(`{"usage":{"total_tokens":0}}`, "[DONE]"), true, "100 false"},
 		"a figure that is no amount":  {plain, `{"usage":{"total_tokens":-5,"input_tokens":"NaN"}}`, true, "100 false"},
 	} {
 		m, _ := meter(usage.LLM, c.kind, "", c.body, 64)
@@ -152,8 +154,10 @@ func TestReservations(t *testing.T) {
 		"a decoy":            {`{"max_tokens":1,"MAX\u005ftokens":"900"}`, 0, 10 + 900},
 		"a cap in the text":  {`{"messages":[{"max_tokens":1}]}`, 0, 8 + 100},
 		"a cap of null":      {`{"max_tokens":null}`, 0, 5 + 100},
-		"an image":           {`{"messages":[{"image_url":{"url":"` + image + `"}}],"max_tokens":9}`, 0, 14 + 1500 + 9},
-		"an image, in part":  {`{"messages":[{"source":{"data":"` + image + `"}}]}`, 100, 8 + 1500 + 100},
+		"an image":           {`{"messages":[{"content":[{"image_url":{"url":"` + image + `"}}]}],"max_tokens":9}`, 0, 17 + 1500 + 9},
+		"an image, in part":  {`{"messages":[{"content":[{"source":{"data":"` + image + `"}}]}]}`, 100, 11 + 1500 + 100},
+		"a text document":    {`{"messages":[{"content":[{"source":{"data":"a b ` + image + `"}}]}]}`, 0, 14 + 1<<18 + 100},
+		"text called data":   {`{"tools":[{"function":{"parameters":{"data":"` + image + `"}}}]}`, 0, 13 + 1<<18 + 100},
 		"long text, in part": {`{"max_tokens":9,"input":"` + image + `"}`, 100, 7 + 1<<18 + 9},
 	} {
 		prompt := usage.NewPrompt(int64(len(c.body)))

@@ -40,3 +40,10 @@ limits: [{name: address, rate: 1/min, ban_for: 1h}, {name: member, key: user, ra
 	forward("192.0.2.2").expect(200, "").expectHeaders("X-RateLimit-Remaining: 8")
 	check("address", "192.0.2.2").expect(200, `"remaining":7`)
 }
+
+func TestChecksWithReceiptsAreBannedToo(t *testing.T) {
+	weir, _ := inMemory(t, "api: {listen: 127.0.0.1:8081}\nlimits: [{name: probing, rate: 1/min, count_statuses: [404], ban_for: 1h}]")
+	const check = `{"checks":[{"limit":"probing","key":"192.0.2.1"}],"receipt":true}`
+	weir.send("POST /v1/check", check).expect(200, "")
+	weir.send("POST /v1/check", check).expect(429, `"retry_after":3600`)
+}
