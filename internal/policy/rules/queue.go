@@ -3,6 +3,7 @@ package rules
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/weir/weir/internal/policy/rules/fields"
@@ -41,13 +42,22 @@ func (t *Ticket) takeInTurn(ctx context.Context) (err error) {
 	if err == nil && !t.Admitted {
 		next = t.nextQueue(arrived)
 	}
-	if err == nil && next != nil && t.Body != nil {
-		_, err = fields.Buffer(t.Body, queuedBody)
+	if err == nil && next != nil && t.bodyHidesLeaving() {
+		// The request has arrived only once its body has, so a slow upload uses up none of its wait.
+		_, err = fields.Buffer(t.Body, queuedBody+1)
+		began := arrived
+		arrived = t.engine.now()
+		next.Wait = max(0, next.Wait-arrived.Sub(began))
 	}
 	for err == nil && next != nil {
 		next, err = t.wait(ctx, next, arrived)
 	}
 	return err
+}
+
+// bodyHidesLeaving reports whether reading the body can help to see the client leave.
+func (t *Ticket) bodyHidesLeaving() bool {
+	return t.Body != nil && *t.Body != http.NoBody && !t.Multiplexed && t.contentLength() <= queuedBody
 }
 
 func (t *Ticket) busyQueue() *Check {

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -122,5 +123,29 @@ func TestARequestGoesFromOneQueueToTheNext(t *testing.T) {
 		first.Close()
 		r.wantStates("a", second)
 		second.Close()
+	})
+}
+
+func TestABodyThatIsSlowToArriveLosesNoTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "limits: [{name: l, in_flight: 1, max_wait: 2s}]")
+		holder := r.send(request("/"))
+		for _, c := range []struct {
+			multiplexed bool
+			length      string
+			want        string
+		}{{true, "", "a"}, {false, "1000000", "a"}, {false, "", "w"}} {
+			upload := request("POST /", "Content-Length: "+c.length)
+			body, sender := io.Pipe()
+			upload.Body, upload.Multiplexed = new(io.ReadCloser(body)), c.multiplexed
+			next := r.send(upload)
+			holder.Close()
+			r.wantStates(c.want, next)
+			r.clock.Advance(3 * time.Second)
+			sender.Close()
+			r.wantStates("a", next)
+			holder = next
+		}
+		holder.Close()
 	})
 }
