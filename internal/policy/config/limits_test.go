@@ -25,3 +25,19 @@ func TestLimitsThatCannotWorkAreMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestAClaimNeedsATokenOrAKeyThatHasIt(t *testing.T) {
+	for claim, want := range map[string]int{"org": 0, "team": 1} {
+		s, err := Parse("weir.yaml", []byte(`
+listen: 127.0.0.1:8080
+routes: [{upstream: "http://127.0.0.1:3000", auth: api-key}]
+auth: {api_keys: [{user: ann, claims: {org: acme}, hash: "sha256:`+strings.Repeat("1", 64)+`"}]}
+limits: [{name: l, rate: 1/s, key: "claim:`+claim+`"}]`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if notes := s.Notes(); len(notes) != want {
+			t.Errorf("claim:%s: got the notes %v", claim, notes)
+		}
+	}
+}

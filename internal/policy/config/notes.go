@@ -42,8 +42,11 @@ func (s *Settings) Notes() (notes []Note) {
 		}
 		if s.Gateway.Listen != "" && !authenticates && needs&NeedsUser != 0 {
 			note(l.At, "limit %q has key: %s, but no route has auth, so the gateway counts every request under its address", l.Name, l.Key)
-		} else if s.Gateway.Listen != "" && s.Auth.JWT == nil && l.Key.Has(KeyClaim) {
-			note(l.At, "limit %q has key: %s, but only a JWT has claims and auth has no jwt, so the gateway counts every request under its address", l.Name, l.Key)
+		} else if s.Gateway.Listen != "" && s.Auth.JWT == nil && s.keysLackClaim(l.Key) {
+			note(l.At, "limit %q has key: %s, but auth has no jwt and no API key has that claim, so the gateway counts every request under its address", l.Name, l.Key)
+		}
+		if s.Gateway.Listen != "" && !authenticates && l.FairBy.NamesCaller() {
+			note(l.At, "limit %q has fair_by: %s, but no route has auth, so the gateway tells callers apart by address", l.Name, l.FairBy)
 		}
 		if s.API.Listen == "" && needs&NeedsCaller != 0 {
 			note(l.At, "limit %q has key: given, but there is no api listener to name it", l.Name)
@@ -65,6 +68,17 @@ func (s *Settings) Notes() (notes []Note) {
 		}
 	}
 	return append(notes, s.misspelledTiers()...)
+}
+
+// keysLackClaim reports whether a part of key is a claim that no API key has.
+func (s *Settings) keysLackClaim(key Key) bool {
+	given := map[string]bool{}
+	for _, apiKey := range s.Auth.APIKeys {
+		for name := range apiKey.Claims {
+			given[name] = true
+		}
+	}
+	return slices.ContainsFunc(key, func(part KeyPart) bool { return part.Kind == KeyClaim && !given[part.Name] })
 }
 
 // misspelledTiers passes over a tier that is like no other, since such a one simply gets each limit's own numbers.
