@@ -80,6 +80,12 @@ func (b *Browser) watch(event any) {
 	}
 }
 
+func (b *Browser) hasFault() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.faults) > 0
+}
+
 func faultIn(event any) string {
 	switch e := event.(type) {
 	case *runtime.EventExceptionThrown:

@@ -43,6 +43,8 @@ func await[T any](b *Browser, what, expression string, wanted func(T) bool) T {
 		switch {
 		case err == nil && wanted(value):
 			return value
+		case b.hasFault():
+			b.t.Fatalf("waiting for %s: the page has a fault", what)
 		case err == nil:
 			last = fmt.Sprintf("%#v", value)
 		case ctx.Err() != nil:

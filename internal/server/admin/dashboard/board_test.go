@@ -106,6 +106,6 @@ func TestLongAndBinaryKeysArePartialButCountedApart(t *testing.T) {
 	b.Refused("api", long+"a", false)
 	b.Refused("api", long+"b", false)
 	b.Refused("api", "\xff", false)
-	cut := caller{Limit: "api", Key: long[:maxNameLen], Partial: true, Refused: 1}
+	cut := caller{Limit: "api", Key: long[:maxNameLen], Label: long[:maxNameLen], Partial: true, Refused: 1}
 	wantRows(t, read(t, b).Callers, cut, cut, caller{Limit: "api", Key: "\ufffd", Label: "\ufffd", Partial: true, Refused: 1})
 }

@@ -71,6 +71,7 @@ func TestACallerHasOneVerdictOverAllItsLimits(t *testing.T) {
 	s.send(9, "/all", nil)
 	s.WaitText("#callers tr", "Everyone")
 	s.Click("#callers button")
+	s.WaitText("#findings h3", "Everyone Refused")
 	s.WaitText("#findings", "allows 1/day for everyone together")
 	s.Click("#findings .reset-limit")
 	s.WaitText("#look-up-notice", "was reset for everyone")
@@ -117,7 +118,7 @@ func TestAShadowLoginShowsNoRefusals(t *testing.T) {
 func TestAGivenKeyThatMayBeACredentialIsMasked(t *testing.T) {
 	s := start(t, "  - {name: keys, key: given, rate: 1/hour}\napi: {listen: '127.0.0.1:0'}")
 	for range 2 {
-		answer, err := http.Post("http://"+s.Addr.API+"/v1/check", "application/json", strings.NewReader(`{"limit":"keys","key":"`+apiKey+`"}`))
+		answer, err := http.Post("http://"+s.Addr.API+"/v1/check", "application/json", strings.NewReader(`{"checks":[{"limit":"keys","key":"`+apiKey+`"}]}`))
 		if err != nil {
 			t.Fatal(err)
 		}

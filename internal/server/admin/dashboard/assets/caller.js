@@ -65,7 +65,7 @@ export function callerFinding(query, report, standings) {
     html("p", {}, verdictSentence(report), heldAtLogins ? " Its logins are held back, as below." : ""),
     report.denied ? note("The address is on the policy's deny list.", "bad") : "",
     ...(report.bans ?? []).map((ban) => note([foreign(ban.target), ` is banned ${until(ban)}`, ban.reason ? ": " : "", foreign(ban.reason ?? ""), ". A reset does not end a ban."], "bad")),
-    ...limits.map(limitRow),
+    ...limits.map(balanceRow),
     unchecked?.length ? note(`Not checked, as their keys have several parts: ${unchecked.join(", ")}. Type every part, with commas between.`, "warn") : "",
   );
 }
@@ -88,7 +88,7 @@ function verdictSentence({ verdict, limits, until, retry_after }) {
 }
 
 /** @param {State} state */
-function limitRow(state) {
+function balanceRow(state) {
   const { limit, stored, shared, refused, shadow, override, tier } = state;
   const whose = shared ? " for everyone together" : override ? ` by an override ${until(override)}` : tier ? ` in the tier ${tier}` : "";
   const sentences = [
