@@ -239,16 +239,12 @@ func TestACallDuringAReloadLeavesTheNewCountsAlone(t *testing.T) {
 	r.expect("ok: 1", "route")
 }
 
-func TestOverridesAreBounded(t *testing.T) {
+func TestCallersMaySendAnyNumberOfDifferentOverrides(t *testing.T) {
 	r := newRig(t, counting)
-	for n := range maxOverrides {
-		if _, err := r.service.inForce.Load().decide(t.Context(), request(fmt.Sprintf("tenant=a +0 @%d", n+1))); err != nil {
+	for n := range 20_000 {
+		if _, err := r.service.inForce.Load().decide(t.Context(), request(fmt.Sprintf("tenant=a @%d", n+1))); err != nil {
 			t.Fatal(err)
 		}
 	}
-	r.reload(counting, "")
-	if _, err := r.client.ShouldRateLimit(t.Context(), request("tenant=a @99999")); status.Code(err) != codes.ResourceExhausted {
-		t.Errorf("one override too many: got %v", err)
-	}
-	r.expect("ok: 4 2", "tenant=a @5", "route")
+	r.expect("ok: 9999", "tenant=a @30000")
 }

@@ -15,10 +15,6 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// maxOverrides bounds the different overrides that one process accepts, since a store
-// remembers each set of numbers for good.
-const maxOverrides = 10_000
-
 // counter is a limit that is ready to count.
 type counter struct {
 	*limit
@@ -33,22 +29,14 @@ type catalog struct {
 	memoryCap int64
 	controls  *controls.Set
 	engine    *rules.Engine // the same limits, as operators see them
-	overrides sync.Map      // from override to *counter
+	overrides sync.Map      // from a table's name to the first counter that a call's override bound there
 	*binder
 }
 
-// binder readies limits. It outlives reloads, and so does its bound on overrides.
+// binder readies limits.
 type binder struct {
 	store    store.Store
 	observer *telemetry.Observer
-
-	mu   sync.Mutex
-	seen map[override]bool
-}
-
-type override struct {
-	table string
-	rate  perUnit
 }
 
 func (b *binder) catalog(policy Policy) (c *catalog, err error) {
@@ -92,49 +80,40 @@ func (c *catalog) findOverride(domain *node, descriptor *common.RateLimitDescrip
 	if !known {
 		return nil, "", invalid("a limit override has the unit %s: use one from SECOND to YEAR", asked.GetUnit())
 	}
-	wanted := override{rate: perUnit{asked.GetRequestsPerUnit(), 1, unit}}
+	rate := perUnit{asked.GetRequestsPerUnit(), 1, unit}
 	if multiplier := asked.GetUnitMultiplier(); multiplier != nil {
-		wanted.rate.multiplier = multiplier.GetValue()
+		rate.multiplier = multiplier.GetValue()
 	}
-	window, err := wanted.rate.window()
+	l, err := rate.limit(algo.Fixed, 0)
 	if err != nil {
 		return nil, "", invalid("a limit override has %v", err)
 	}
+	window := l.rule.Rate().Window
 	if inFile != nil && inFile.rule.Kind == algo.Fixed && !inFile.rule.Monthly && inFile.rule.Rate().Window == window && !inFile.shared {
-		wanted.table = inFile.table
+		l.table = inFile.table
 	} else {
 		parts := []string{strconv.FormatInt(store.Seconds(window), 10)}
 		for _, e := range descriptor.GetEntries() {
 			parts = append(parts, e.GetKey(), e.GetValue())
 		}
-		wanted.table, key = tableName(domain.path+"/(override)"), joinKey(parts)
+		l.table, key = tableName(domain.path+"/(override)"), joinKey(parts)
 	}
-	bound, err := c.bindOverride(wanted)
+	bound, err := c.bindOverride(l)
 	return bound, key, err
 }
 
-func (c *catalog) bindOverride(wanted override) (*counter, error) {
-	if bound, found := c.overrides.Load(wanted); found {
-		return bound.(*counter), nil
+// bindOverride keeps nothing for an override's numbers, since callers may send any.
+func (c *catalog) bindOverride(l *limit) (*counter, error) {
+	if found, ok := c.overrides.Load(l.table); ok {
+		first := found.(*counter)
+		stored, err := first.stored.WithRule(l.rule)
+		return &counter{limit: l, stored: stored, meter: first.meter}, err
 	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.seen[wanted] && len(c.seen) >= maxOverrides {
-		return nil, status.Errorf(codes.ResourceExhausted, "callers have sent %d different limit overrides, which is the most: reuse those numbers", maxOverrides)
-	}
-	var bound *counter
-	l, err := wanted.rate.limit(algo.Fixed, 0)
+	bound, err := c.bind(l)
 	if err == nil {
-		l.table = wanted.table
-		bound, err = c.bind(l)
+		c.overrides.Store(l.table, bound)
 	}
-	if err != nil {
-		return nil, status.Error(codes.ResourceExhausted, err.Error())
-	}
-	c.seen[wanted] = true
-	c.overrides.Store(wanted, bound)
-	return bound, nil
+	return bound, err
 }
 
 func invalid(format string, args ...any) error {

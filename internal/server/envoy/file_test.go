@@ -151,7 +151,7 @@ func FuzzFile(f *testing.F) {
 		if loaded.parse("fuzz.yaml", []byte(text)) != nil {
 			return
 		}
-		bound, err := (&binder{store: memory.New(memory.Options{}), observer: observer, seen: map[override]bool{}}).catalog(Policy{Descriptors: loaded})
+		bound, err := (&binder{store: memory.New(memory.Options{}), observer: observer}).catalog(Policy{Descriptors: loaded})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -85,7 +85,7 @@ func NewService(options Options) *Service {
 		options.Observer = telemetry.New(io.Discard, config.Log{})
 	}
 	s := &Service{
-		binder: &binder{store: options.Store, observer: options.Observer, seen: map[override]bool{}},
+		binder: &binder{store: options.Store, observer: options.Observer},
 		server: grpc.NewServer(ServerOptions()...),
 		health: health.NewServer(),
 	}
