@@ -28,6 +28,7 @@ type Options struct {
 	Version  string
 
 	Logins   http.Handler // optional; serves /v1/logins/
+	Save     func() error // optional; puts the counts on disk, so that a reset survives a kill
 	Draining func() bool  // optional; true once the server is stopping
 }
 

@@ -51,10 +51,14 @@ func (h *handler) showKey(r *http.Request, query lookup.Query) (lookup.Report, e
 
 func (h *handler) resetKey(r *http.Request, query lookup.Query) (lookup.Report, error) {
 	report, err := h.Policy().Reset(r.Context(), query)
-	if err == nil {
-		for _, s := range report.Limits {
-			h.Observer.Logger.Info("an operator reset a key", "limit", s.Limit)
-		}
+	if err != nil {
+		return report, err
+	}
+	for _, s := range report.Limits {
+		h.Observer.Logger.Info("an operator reset a key", "limit", s.Limit)
+	}
+	if h.Save != nil {
+		err = h.Save()
 	}
 	return report, err
 }
