@@ -24,6 +24,7 @@ archives:
       - docs
       - api
       - examples
+      - {src: packaging/monitoring, dst: monitoring}
       - {src: "packaging/gathered/completions/*", dst: completions, strip_parent: true}
       - {src: packaging/gathered/NOTICES, strip_parent: true}
 
@@ -34,6 +35,9 @@ nfpms:
     maintainer: Weir maintainers <maintainers@users.noreply.weir.example>
     license: Apache-2.0
     section: net
+    dependencies:
+      - procps # has /bin/kill, with which the unit reloads
+    recommends: [ca-certificates]
     scripts:
       postinstall: packaging/postinstall
       preremove: packaging/preremove
