@@ -35,7 +35,7 @@ var scenarios = []scenario{
 
 func main() {
 	rig.Main(10*time.Second, func(s *rig.Suite) error {
-		rig.Header("Limits × keys × hits, requests", "Written a second", "Most that a kill would lose", "File", "Stop", "Start")
+		rig.Header("Limits × keys × hits, requests", "Written a second", "Most that a kill would lose", "The same while filling", "File", "Stop", "Start")
 		for i, c := range scenarios {
 			name := fmt.Sprintf("%d × %s × %d, %s/s", c.limits, humanize.Comma(int64(c.keys)), c.hits, humanize.Comma(int64(c.perSecond)))
 			if s.Wants(name) {
@@ -49,7 +49,8 @@ func main() {
 }
 
 func measure(name, dir string, c scenario, length time.Duration) error {
-	if err := fill(dir, c); err != nil {
+	fillGap, err := fill(dir, c)
+	if err != nil {
 		return err
 	}
 	debug.FreeOSMemory()
@@ -70,7 +71,7 @@ func measure(name, dir string, c scenario, length time.Duration) error {
 	if err := errors.Join(errBefore, errTraffic, errClose, errAfter, err); err != nil {
 		return err
 	}
-	rig.Row(name, humanize.Bytes(uint64(float64(after-before)/length.Seconds())), gap.Round(time.Millisecond),
+	rig.Row(name, humanize.Bytes(uint64(float64(after-before)/length.Seconds())), gap.Round(time.Millisecond), fillGap.Round(time.Millisecond),
 		humanize.Bytes(uint64(file.Size())), stop.Round(time.Millisecond), start.Round(time.Millisecond))
 	return nil
 }
@@ -84,17 +85,21 @@ func open(dir string, c scenario) (*statedir.Folder, []*weir.Limiter, error) {
 	return folder, limiters, err
 }
 
-func fill(dir string, c scenario) error {
+// fill adds keys as fast as one core can, which makes the file grow and be compacted several
+// times. It returns what traffic does.
+func fill(dir string, c scenario) (longest time.Duration, err error) {
 	folder, limiters, err := open(dir, c)
 	for _, limiter := range limiters {
 		for i := 0; i < c.keys*c.hits && err == nil; i++ {
-			_, err = limiter.Allow(context.Background(), strconv.Itoa(i%c.keys))
+			if _, err = limiter.Allow(context.Background(), strconv.Itoa(i%c.keys)); i%1000 == 0 {
+				longest = max(longest, time.Since(folder.SavedUpTo()))
+			}
 		}
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return folder.Close()
+	return longest, folder.Close()
 }
 
 // traffic returns the longest that a change can have waited for the disk.
