@@ -75,10 +75,11 @@ func (s *storage) openFolder(settings *config.Settings, dir, adminAddr string, o
 		return nil
 	}
 	announcement, err := admin.Announce(dir, adminAddr, settings.Admin.TLS != nil)
-	if err == nil {
-		s.opened = append(s.opened, announcement)
+	if err != nil { // a full disk must not keep the site down
+		observer.Logger.Warn("the admin listener's address cannot be saved, so commands need --admin or --config to find it", "error", err)
 	}
-	return err
+	s.opened = append(s.opened, announcement)
+	return nil
 }
 
 // defaultDir names the folder after the address. Port 0 is another address at each

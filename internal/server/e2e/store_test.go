@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -31,6 +33,9 @@ func TestFailingSavesShowInHealthMetricsAndStatus(t *testing.T) {
 	must(t, os.Rename(s.StateDir+"-away", s.StateDir))
 	testenv.Eventually(t, "health to recover", func() bool { return health().body == "ok\n" })
 	s.Kill()
+	// A start does not depend on any write, which a full disk would refuse.
+	announcement := filepath.Join(s.StateDir, "admin-url")
+	must(t, errors.Join(os.Remove(announcement), os.Mkdir(announcement, 0o700)))
 	s.Start(t)
 	equal(t, "passes after a kill", passes(t, 5, s.URL), 3)
 }

@@ -1,9 +1,12 @@
 package statedir
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -32,10 +35,13 @@ type journal struct {
 	durable bool
 
 	mu           sync.Mutex
-	end          position // zero while there is no file to append to
+	end          position // zero while only a new snapshot can bring the file up to date
 	snapshotSize int64
-	// failure is the last save's error. Its changes are no longer marked, so only a new
-	// snapshot can make up for it.
+	// unsaved holds the changes that the store no longer marks and the disk has not taken. They
+	// are tried again, since a disk that is nearly full has room for them but not for a snapshot.
+	unsaved     [][]byte
+	unsavedSize int64
+	// failure is the last save's error.
 	failure error
 	// compactionFailure is the last compaction's error. The file is whole, but grows.
 	compactionFailure  error
@@ -56,34 +62,68 @@ func (j *journal) save() error {
 		return nil
 	case j.closed:
 		return errClosed
-	case j.failure == nil && j.end.size > 0:
+	case j.end.size > 0:
 		j.failure = j.appendChanges()
-	case !j.compacting: // which has the draft, and gives up when it sees the failure
+		if lost := errors.Is(j.failure, fs.ErrNotExist) || errors.Is(j.failure, errCutShort); lost || j.outweighsSnapshot(j.unsavedSize) {
+			j.abandonFile()
+		}
+	}
+	if j.end.size == 0 && !j.compacting { // a compaction has the draft, and gives up on an abandoned file
 		j.failure = j.rewrite()
 	}
 	return j.failure
 }
 
-// appendChanges opens the file by name each time, so that it notices if the file has gone.
+func (j *journal) outweighsSnapshot(changes int64) bool {
+	return changes > max(j.snapshotSize, minCompaction)
+}
+
+// abandonFile leaves it to a new snapshot to bring the file up to date.
+func (j *journal) abandonFile() { j.end, j.unsaved, j.unsavedSize = position{}, nil, 0 }
+
 func (j *journal) appendChanges() error {
-	file, err := os.OpenFile(j.path, os.O_WRONLY, 0)
+	var changes bytes.Buffer
+	if err := j.store.SaveChanges(&changes, j.durable); err != nil {
+		j.abandonFile()
+		return err
+	}
+	if changes.Len() > 0 {
+		j.unsaved, j.unsavedSize = append(j.unsaved, changes.Bytes()), j.unsavedSize+int64(changes.Len())
+	}
+	file, err := j.openForAppend()
 	if err != nil {
 		return err
 	}
-	end, err := writeSection(io.NewOffsetWriter(file, j.end.size), j.end, func(w io.Writer) error { return j.store.SaveChanges(w, j.durable) })
+	end := j.end
+	for i := 0; i < len(j.unsaved) && err == nil; i++ {
+		end, err = writeSection(io.NewOffsetWriter(file, end.size), end, copyFrom(bytes.NewReader(j.unsaved[i])))
+	}
 	if err == nil {
 		err = file.Sync()
 	}
 	if err != nil {
 		_ = file.Truncate(j.end.size) // only to free room: a load skips an unfinished section
 	} else {
-		j.end = end
+		j.end, j.unsaved, j.unsavedSize = end, nil, 0
 	}
 	return errors.Join(err, file.Close())
 }
 
+// openForAppend goes by name each time, so that it notices if the file was removed or emptied.
+func (j *journal) openForAppend() (*os.File, error) {
+	info, err := os.Stat(j.path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < j.end.size {
+		return nil, fmt.Errorf("%s: %w", j.path, errCutShort)
+	}
+	return os.OpenFile(j.path, os.O_WRONLY, 0)
+}
+
 // rewrite replaces the file with a snapshot.
 func (j *journal) rewrite() error {
+	j.abandonFile()
 	if err := j.store.SaveChanges(io.Discard, j.durable); err != nil { // clears the marks
 		return err
 	}
@@ -110,14 +150,15 @@ func (j *journal) writeSnapshot(ctx context.Context, w io.Writer) (position, err
 func (j *journal) compactIfDue(ctx context.Context) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	due := j.end.size-j.snapshotSize > max(j.snapshotSize, minCompaction) && time.Now().After(j.compactAfter)
-	if from := j.end; due && !j.compacting && j.failure == nil {
+	due := j.outweighsSnapshot(j.end.size-j.snapshotSize) && time.Now().After(j.compactAfter)
+	if from := j.end; due && !j.compacting {
 		j.compacting = true
 		j.folder.background.Go(func() {
 			err := j.compact(ctx, from)
 			j.mu.Lock()
 			defer j.mu.Unlock()
-			if j.compacting, j.compactionFailure = false, err; err != nil {
+			if j.compacting, j.compactionFailure = false, nil; err != nil {
+				j.compactionFailure = fmt.Errorf("%s cannot be compacted, so it will grow until changes no longer fit: %w", j.path, err)
 				j.compactAfter = time.Now().Add(compactionPause)
 			}
 		})
@@ -153,17 +194,19 @@ func (j *journal) compact(ctx context.Context, from position) error {
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.failure != nil {
+	if j.end.size == 0 {
 		return j.failure
 	}
 	if end, err = j.copySections(next, end, saved, j.end); err != nil {
 		return err
 	}
-	// After an error here, either file may be in place.
-	if j.failure = next.commit(); j.failure == nil {
-		j.end, j.snapshotSize = end, snapshotSize
+	if err := next.commit(); err != nil { // either file may be in place
+		j.abandonFile()
+		j.failure = err
+		return err
 	}
-	return j.failure
+	j.end, j.snapshotSize = end, snapshotSize
+	return nil
 }
 
 // copySections adds the file's sections between two positions to w, which stands at end.
@@ -174,21 +217,22 @@ func (j *journal) copySections(w io.Writer, end, from, to position) (position, e
 	}
 	defer file.Close()
 	_, err = newSectionReader(file, from, to.size).each(to.size, func(section io.Reader) (err error) {
-		end, err = writeSection(w, end, func(w io.Writer) error {
-			_, err := io.Copy(w, section)
-			return err
-		})
+		end, err = writeSection(w, end, copyFrom(section))
 		return err
 	})
 	return end, err
 }
 
+func copyFrom(r io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	}
+}
+
 // close saves for the last time: the folder may soon have another owner.
 func (j *journal) close() error {
 	err := j.save()
-	if err != nil { // a snapshot may fit where the changes did not
-		err = j.save()
-	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.closed = true
@@ -201,9 +245,9 @@ type cancellableWriter struct {
 	cancelled func() error
 }
 
-func (w cancellableWriter) Write(bytes []byte) (int, error) {
+func (w cancellableWriter) Write(p []byte) (int, error) {
 	if err := w.cancelled(); err != nil {
 		return 0, err
 	}
-	return w.to.Write(bytes)
+	return w.to.Write(p)
 }

@@ -1,6 +1,7 @@
 package statedir
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -165,6 +166,72 @@ func TestChangesOfAFailedSaveAreSavedLater(t *testing.T) {
 		}
 		start(t, copyOf(t, s.dir)).requireEach(1, 5)
 	})
+}
+
+// block makes the saves to the counts fail, and returns what undoes that. No snapshot can be
+// written even then, as on a disk with little room.
+func (s *server) block() (unblock func()) {
+	path := s.counts.path
+	check(s.T, errors.Join(os.Rename(path, path+"-away"), os.Symlink(path, path), os.MkdirAll(filepath.Join(path+draftSuffix, "obstacle"), 0o700)))
+	return func() { check(s.T, os.Rename(path+"-away", path)) }
+}
+
+func TestAFailedSaveNeedsRoomOnlyForItsChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t, t.TempDir())
+		s.takeFromEach(3)
+		nextSave()
+		unblock := s.block()
+		for _, keys := range []int{3, 2} {
+			s.takeFromEach(keys)
+			if nextSave(); s.Failure() == nil {
+				t.Fatal("no failure is reported")
+			}
+		}
+		unblock()
+		if nextSave(); s.Failure() != nil {
+			t.Fatal(s.Failure().Err)
+		}
+		next := start(t, copyOf(t, s.dir))
+		next.requireEach(2, 4)
+		next.Remaining(next.limit("fixed"), "2", 5)
+	})
+}
+
+func TestChangesThatWaitForTheDiskAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys = 20_000
+		s := start(t, t.TempDir())
+		s.takeFromEach(keys)
+		nextSave()
+		unblock := s.block()
+		for range 4 {
+			s.takeFromEach(keys)
+			if nextSave(); s.counts.unsavedSize > minCompaction {
+				t.Fatalf("%d bytes are waiting", s.counts.unsavedSize)
+			}
+		}
+		unblock()
+		check(t, os.RemoveAll(s.counts.path+draftSuffix))
+		nextSave()
+		start(t, copyOf(t, s.dir)).requireEach(keys, 2)
+	})
+}
+
+func TestAFileThatIsRemovedOrEmptiedIsWrittenAgain(t *testing.T) {
+	for _, lose := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 0) }} {
+		synctest.Test(t, func(t *testing.T) {
+			s := start(t, t.TempDir())
+			s.takeFromEach(2)
+			nextSave()
+			check(t, lose(s.counts.path))
+			s.takeFromEach(1)
+			nextSave()
+			next := start(t, copyOf(t, s.dir))
+			next.requireEach(1, 5)
+			next.Remaining(next.limit("fixed"), "1", 6)
+		})
+	}
 }
 
 // The first release checks the checksum at a file's end before it reads the version.
