@@ -13,6 +13,7 @@ type replica struct {
 	endpoint
 	upstream  *Upstream
 	transport *http.Transport
+	upgrades  *http.Transport
 	fastPath  *pool
 	// noFastPath is set if every request must go through the Transport.
 	noFastPath atomic.Bool
@@ -24,7 +25,8 @@ type replica struct {
 }
 
 func (u *Upstream) newReplica(e endpoint) *replica {
-	r := &replica{endpoint: e, upstream: u, transport: u.newTransport(e), fastPath: &pool{endpoint: e, tls: u.tls, timeout: u.options.Timeout}}
+	r := &replica{endpoint: e, upstream: u, fastPath: &pool{endpoint: e, tls: u.tls, timeout: u.options.Timeout}}
+	r.transport, r.upgrades = u.newTransports(e)
 	r.noFastPath.Store(!canProbe || u.options.Scheme == "h2c")
 	return r
 }
@@ -60,7 +62,8 @@ func (r *replica) forward(c *call) (failure *Failure) {
 	}
 	if failure != nil && (failure.Status == http.StatusBadGateway || failure.Status == http.StatusGatewayTimeout) {
 		r.upstream.observer.Failed(r.upstream.name, failure.Err)
-		if failure.Reached || isConnectError(failure.Err) { // or net/http found fault with the request
+		// Otherwise the request may be at fault: net/http refused to send it, or it is an upgrade that the server lacks.
+		if isConnectError(failure.Err) || failure.Reached && c.r.Header["Upgrade"] == nil {
 			r.noteFailure(failure.Err)
 		}
 	}

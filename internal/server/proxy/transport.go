@@ -16,14 +16,32 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http2"
 )
 
-func (u *Upstream) newTransport(e endpoint) *http.Transport {
+// newTransports returns the Transport for most requests, and the one for upgrades, which HTTP/2 cannot carry.
+func (u *Upstream) newTransports(e endpoint) (general, upgrades *http.Transport) {
+	general = u.newHTTP1Transport(e)
+	h2c := u.options.Scheme == "h2c"
+	if u.tls == nil && !h2c {
+		return general, general
+	}
+	general.Protocols.SetHTTP1(!h2c)
+	general.Protocols.SetHTTP2(!h2c)
+	general.Protocols.SetUnencryptedHTTP2(h2c)
+	// Go 1.26's own HTTP/2 client sends any request again after a stream's PROTOCOL_ERROR, although
+	// the server may have acted on it. This one does not. It fails only for a Transport that has it already.
+	_ = http2.ConfigureTransport(general)
+	upgrades = u.newHTTP1Transport(e)
+	upgrades.DisableKeepAlives = true
+	return general, upgrades
+}
+
+func (u *Upstream) newHTTP1Transport(e endpoint) *http.Transport {
 	timeout := u.options.Timeout
 	var protocols http.Protocols
-	protocols.SetHTTP1(u.options.Scheme != "h2c")
-	protocols.SetHTTP2(u.options.Scheme == "https")
-	protocols.SetUnencryptedHTTP2(u.options.Scheme == "h2c")
+	protocols.SetHTTP1(true)
 	return &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			conn, err := e.dial(ctx)
@@ -147,7 +165,11 @@ func (r *replica) roundTrip(ctx context.Context, w http.ResponseWriter, in, out 
 			return nil
 		},
 	})
-	answer, err = r.transport.RoundTrip(out.WithContext(ctx))
+	transport := r.transport
+	if in.Header["Upgrade"] != nil {
+		transport = r.upgrades
+	}
+	answer, err = transport.RoundTrip(out.WithContext(ctx))
 	mu.Lock()
 	defer mu.Unlock()
 	returned = true
