@@ -88,6 +88,9 @@ routes: [{host: shop.example, upstream: ["%s", "%s"], health: {path: /healthz, i
 	s.AwaitLog(t, "back in rotation", func() { healthy.Store(true) })
 	equal(t, "the passes", passes(t, 4, s.URL, "Host: shop.example"), 4)
 	contains(t, s.Output(), "its health check got status 503")
+
+	s.Reload(t, strings.Replace(policy, `, "`+dead+`"`, "", 1))
+	equal(t, "a removed upstream has metrics", strings.Contains(get(t, "http://"+s.Admin+"/metrics").body, dead+`"`), false)
 }
 
 // awaitReplicas waits until a gateway's metrics say that so many of an upstream's servers are in rotation.

@@ -38,14 +38,25 @@ func (o *Observer) NewUpstreams() *Upstreams {
 
 // Watch names the upstreams of the policy in force.
 func (u *Upstreams) Watch(upstreams []Upstream) {
+	counters, kept := []*prometheus.CounterVec{u.failures, u.retries, u.ejections}, map[string]bool{}
 	for _, upstream := range upstreams {
 		name, _, _ := upstream.Stats()
-		for _, counter := range []*prometheus.CounterVec{u.failures, u.retries, u.ejections} {
+		kept[name] = true
+		for _, counter := range counters {
 			counter.WithLabelValues(name) // a series must start at 0 for its first rise to show
 		}
 	}
-	if u.current.Swap(&upstreams) == nil {
+	previous := u.current.Swap(&upstreams)
+	if previous == nil {
 		u.observer.Registry.MustRegister(u.failures, u.retries, u.ejections, upstreamGauges{u})
+		return
+	}
+	for _, upstream := range *previous { // a policy that a program writes may name new addresses at each deployment
+		if name, _, _ := upstream.Stats(); !kept[name] {
+			for _, counter := range counters {
+				counter.DeleteLabelValues(name)
+			}
+		}
 	}
 }
 
