@@ -171,6 +171,20 @@ func (j *JWT) readJWKS(n node) {
 	j.JWKSURL = source
 }
 
+// AuthMethods returns every way to authenticate that the policy describes or that a route asks for.
+func (s *Settings) AuthMethods() (methods AuthMethods) {
+	if len(s.Auth.APIKeys) > 0 {
+		methods |= AuthAPIKey
+	}
+	if s.Auth.JWT != nil {
+		methods |= AuthJWT
+	}
+	for i := range s.Routes {
+		methods |= s.Routes[i].Auth
+	}
+	return methods
+}
+
 // readMethods reads a route's auth.
 func (a *Auth) readMethods(list node) (methods AuthMethods) {
 	if list.empty() {

@@ -22,10 +22,13 @@ type CORS struct {
 	MaxAge      time.Duration
 }
 
+// DefaultCORSMaxAge is how long a browser may remember the answer to a preflight.
+const DefaultCORSMaxAge = 10 * time.Minute
+
 func readCORS(n node) *CORS {
 	c := &CORS{
 		Methods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
-		MaxAge:  10 * time.Minute,
+		MaxAge:  DefaultCORSMaxAge,
 	}
 	found := n.fields(fields{
 		"origins":        someOf(&c.Origins, parseOrigin),

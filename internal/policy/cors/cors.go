@@ -20,6 +20,7 @@ const (
 	allowCredentials = "Access-Control-Allow-Credentials"
 	exposeHeaders    = "Access-Control-Expose-Headers"
 	requestMethod    = "Access-Control-Request-Method"
+	requestHeaders   = "Access-Control-Request-Headers"
 )
 
 // challengeHeader carries the solution of a login's challenge.
@@ -29,14 +30,18 @@ const challengeHeader = "X-Weir-Challenge"
 type Routes struct {
 	engine   *rules.Engine
 	policies []*Policy // by route, and nil if no route has cors
+	// readOnly holds the routes' origins, with and without credentials, for the gateway's own resources.
+	readOnly []*Policy
 	logger   *slog.Logger
-	advised  sync.Once
+
+	advisedOfSetting, advisedOfList sync.Once
 }
 
 // New returns the Routes of an engine's policy.
 func New(engine *rules.Engine, logger *slog.Logger) *Routes {
 	c := &Routes{engine: engine, logger: logger}
-	routes := engine.Settings().Routes
+	routes, apiKeyHeader := engine.Settings().Routes, engine.Settings().Auth.APIKeyHeader
+	origins := map[bool][]string{} // by whether they may send credentials
 	for i, route := range routes {
 		if route.CORS == nil {
 			continue
@@ -44,9 +49,26 @@ func New(engine *rules.Engine, logger *slog.Logger) *Routes {
 		if c.policies == nil {
 			c.policies = make([]*Policy, len(routes))
 		}
-		c.policies[i] = newPolicy(route.CORS)
+		c.policies[i] = newPolicy(route.CORS, apiKeyHeader)
+		origins[route.CORS.Credentials] = append(origins[route.CORS.Credentials], route.CORS.Origins...)
+	}
+	for _, credentials := range []bool{true, false} {
+		if listed := origins[credentials]; listed != nil {
+			settings := config.CORS{Origins: listed, Credentials: credentials, Methods: []string{http.MethodGet, http.MethodHead}, MaxAge: config.DefaultCORSMaxAge}
+			c.readOnly = append(c.readOnly, newPolicy(&settings, apiKeyHeader))
+		}
 	}
 	return c
+}
+
+// OfAnyRoute returns the policy for a resource that every route's origins may GET. It is nil if no route has cors.
+func (c *Routes) OfAnyRoute(request http.Header) (policy *Policy) {
+	for _, policy = range c.readOnly {
+		if policy.allows(request) {
+			break
+		}
+	}
+	return policy
 }
 
 func isPreflight(r *rules.Request) bool {
@@ -61,13 +83,20 @@ func (c *Routes) Preflight(answer http.Header, t *rules.Ticket) bool {
 		return false
 	}
 	policy, name := c.route(t.Header.Get(requestMethod), &t.Request)
-	if policy == nil {
+	if !policy.Preflight(answer, &t.Request) {
 		return false
 	}
-	t.RouteName = name
-	policy.library.HandlerFunc(headerWriter(answer), &http.Request{Method: http.MethodOptions, Header: t.Header})
+	if t.RouteName = name; answer[allowOrigin] == nil {
+		c.advisedOfList.Do(func() {
+			c.logger.Warn("a browser's preflight asked for an origin, a method or a header that the route's cors does not list", "route", name,
+				"origin", clip(t.Header.Get("Origin")), "method", clip(t.Header.Get(requestMethod)), "headers", clip(t.Header.Get(requestHeaders)))
+		})
+	}
 	return true
 }
+
+// clip keeps a client from choosing the length of a line in the log.
+func clip(text string) string { return text[:min(len(text), 256)] }
 
 // For returns the policy for the answer to r, or nil. The routing is zero if r was refused before it had one.
 func (c *Routes) For(r *rules.Request, routing rules.Routing) *Policy {
@@ -98,7 +127,7 @@ func (c *Routes) route(method string, r *rules.Request) (policy *Policy, name st
 // Refused is told of each refused request. At the first preflight, it logs the setting that would let it pass.
 func (c *Routes) Refused(t *rules.Ticket) {
 	if isPreflight(&t.Request) {
-		c.advised.Do(func() {
+		c.advisedOfSetting.Do(func() {
 			c.logger.Warn("a browser's preflight was refused, so scripts on other origins cannot call this route", "route", t.RouteName,
 				"advice", "give the route cors: {origins: [https://app.example]}")
 		})
@@ -114,10 +143,10 @@ type Policy struct {
 
 var varyOrigin = []string{"Origin"}
 
-func newPolicy(settings *config.CORS) *Policy {
+func newPolicy(settings *config.CORS, apiKeyHeader string) *Policy {
 	headers := []string{"*"}
 	if settings.Headers != nil {
-		headers = append([]string{"Authorization", "Content-Type", challengeHeader}, settings.Headers...)
+		headers = append([]string{"Authorization", "Content-Type", apiKeyHeader, challengeHeader}, settings.Headers...)
 	}
 	p := &Policy{library: cors.New(cors.Options{
 		AllowedOrigins: settings.Origins, AllowedMethods: settings.Methods, AllowedHeaders: headers,
@@ -133,6 +162,19 @@ func newPolicy(settings *config.CORS) *Policy {
 	return p
 }
 
+func (p *Policy) allows(request http.Header) bool {
+	return len(request["Origin"]) == 1 && p.library.OriginAllowed(&http.Request{Header: request})
+}
+
+// Preflight reports whether r is a preflight, and if so sets the headers of its answer. A nil Policy answers none.
+func (p *Policy) Preflight(answer http.Header, r *rules.Request) bool {
+	if p == nil || !isPreflight(r) {
+		return false
+	}
+	p.library.HandlerFunc(headerWriter(answer), &http.Request{Method: http.MethodOptions, Header: r.Header})
+	return true
+}
+
 // Apply makes an answer readable by the listed origins and no others, whatever it allowed
 // before. Call it last. A nil Policy changes nothing.
 func (p *Policy) Apply(answer, request http.Header) {
@@ -141,11 +183,11 @@ func (p *Policy) Apply(answer, request http.Header) {
 	}
 	addLine(answer, "Vary", varyOrigin)
 	delete(answer, allowCredentials)
-	origin := request["Origin"]
-	if len(origin) != 1 || !p.library.OriginAllowed(&http.Request{Header: request}) {
+	if !p.allows(request) {
 		delete(answer, allowOrigin)
 		return
 	}
+	origin := request["Origin"]
 	if p.everyOrigin != nil {
 		origin = p.everyOrigin
 	}

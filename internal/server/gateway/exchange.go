@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/httpreply"
 	"github.com/weir/weir/internal/policy/admission"
+	"github.com/weir/weir/internal/policy/cors"
 	"github.com/weir/weir/internal/policy/rewrite"
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/server/proxy"
@@ -58,8 +59,21 @@ func (x *exchange) WriteHeader(status int) {
 			return
 		}
 	}
-	x.gateway.cors.For(&x.ticket.Request, x.routing).Apply(x.Header(), x.request.Header)
+	x.corsPolicy().Apply(x.Header(), x.request.Header)
 	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *exchange) corsPolicy() *cors.Policy {
+	if x.asksForUsage() {
+		return x.gateway.cors.OfAnyRoute(x.request.Header)
+	}
+	return x.gateway.cors.For(&x.ticket.Request, x.routing)
+}
+
+// endPreflight sends the answer to a preflight, whose headers are set.
+func (x *exchange) endPreflight() {
+	x.status = http.StatusNoContent
+	x.ResponseWriter.WriteHeader(x.status)
 }
 
 // refuse gives an answer of the gateway's own.

@@ -43,6 +43,8 @@ type Gateway struct {
 	cors      *cors.Routes
 	logins    *gate.Gate
 	observer  *telemetry.Observer
+	// authMethods is every way to authenticate that the policy has.
+	authMethods config.AuthMethods
 
 	upstreams        map[proxy.Options]*proxy.Upstream
 	dropped          []*proxy.Upstream // the previous gateway's, until Start
@@ -59,6 +61,7 @@ func New(options Options) *Gateway {
 		admission: admission.Controller{Auth: options.Auth, Observer: options.Observer},
 		cors:      cors.New(options.Engine, options.Observer.Logger),
 	}
+	g.authMethods = g.settings.AuthMethods()
 	g.connect(options.Previous)
 	return g
 }
@@ -76,7 +79,14 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Method: r.Method, Host: r.Host, Path: pathAsSent(r), Query: r.URL.RawQuery, Header: r.Header,
 		Addr: g.proxies.ClientOf(x.peer, r.Header), Body: &r.Body,
 	}
-	if x.admit() {
+	switch status, detail := x.checkHead(); {
+	case status != 0:
+		x.refuse(httpreply.Problem{Status: status, Detail: detail})
+	case x.asksForUsage():
+		x.serveUsage()
+	case g.cors.Preflight(x.Header(), x.ticket):
+		x.endPreflight()
+	case x.admit():
 		g.logins.Handle(x, r, &x.ticket.Request, (*forwarder)(x))
 	}
 	if x.clientLeft { // it may only have stopped sending, and must not take silence for a 200
@@ -87,35 +97,30 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // admit reports whether a request may pass, and otherwise answers it.
 func (x *exchange) admit() (admitted bool) {
 	g, ticket := x.gateway, x.ticket
-	if status, detail := x.checkHead(); status != 0 {
-		x.refuse(httpreply.Problem{Status: status, Detail: detail})
-		return false
-	}
-	if g.cors.Preflight(x.Header(), ticket) {
-		x.status = http.StatusNoContent
-		x.ResponseWriter.WriteHeader(x.status)
-		return false
-	}
 	err := g.admission.Admit(x.request.Context(), ticket, x)
 	if ticket.Decided {
 		x.isLogin = g.logins.Covers(&ticket.Request)
 	}
-	switch {
-	case err == nil:
+	if err == nil || errors.Is(err, errUnrouted) { // the login guard's own pages need no route
 		return true
-	case errors.Is(err, errUnrouted):
-		return true // the login guard's own pages need no route
+	}
+	x.turnAway(err)
+	return false
+}
+
+// turnAway answers a request whose admission ended with err.
+func (x *exchange) turnAway(err error) {
+	switch {
 	case errors.Is(err, context.Canceled):
 		x.WriteHeader(proxy.StatusClientLeft)
 	case errors.Is(err, errBodyTooLarge):
 		x.refuse(problemOfBody(&http.MaxBytesError{Limit: x.routing.Route.MaxBody}))
-	case !ticket.Decided && x.body.failed():
+	case x.body.failed() && !errors.Is(err, admission.ErrLimited): // no credential would help
 		x.refuse(problemOfBody(x.body.err))
 	default:
-		g.cors.Refused(ticket)
-		x.refuse(admission.Refusal(ticket, err, x.Header()))
+		x.gateway.cors.Refused(x.ticket)
+		x.refuse(admission.Refusal(x.ticket, err, x.Header()))
 	}
-	return false
 }
 
 // checkHead cleans the request's header, and returns a status if its head is unfit to route.
