@@ -211,7 +211,10 @@ func TestBehindALoadBalancer(t *testing.T) {
 
 func TestNginxCanLetRequestsThroughWhileWeirIsDown(t *testing.T) {
 	t.Parallel()
-	s := nginx.start(t, examplePolicy(t), "#~ ", "")
+	policy := strings.Replace(examplePolicy(t), "auth: api-key", `auth: api-key, cors: {origins: "https://app.example"}`, 1)
+	s := nginx.start(t, policy, "#~ ", "")
+	long := "Access-Control-Request-Headers: " + strings.Repeat("x", 8000) // Weir's answer repeats it
+	s.send("OPTIONS /api", "", "Origin: https://app.example", "Access-Control-Request-Method: PUT", long, long, long).expect(204, "")
 	s.send("GET /once", "").expect(200, "app")
 	s.send("GET /once", "").expect(429, "once")
 	s.send("GET /api", "").expect(401, "")
