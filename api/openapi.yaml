@@ -349,7 +349,7 @@ components:
     Problem:
       description: >-
         Nothing was decided. 400 is bad input, 401 a missing or wrong token, 403 a call from a web page
-        or about a banned or denied caller, 413 a body that is too large, and 503 a store that is down or has no room for a new key,
+        or about a banned or denied caller, 408 a body that is too slow, 413 one that is too large, and 503 an overloaded server, a store that is down or has no room for a new key,
         or a CAPTCHA provider that fails.
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
 
@@ -428,3 +428,10 @@ components:
         limit: {type: string}
         retry_after: {$ref: "#/components/schemas/Seconds"}
         violated-policies: {type: array, items: {type: string}}
+        error:
+          type: object
+          description: The same refusal as the OpenAI and Anthropic SDKs read it, for a request that one of them sent.
+          properties:
+            message: {type: string}
+            type: {type: string}
+            code: {type: string}

@@ -69,7 +69,7 @@ func TestABodyThatStallsIsCutOff(t *testing.T) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(time.Minute)) // the read below reports a broken socket
 	fmt.Fprint(conn, "POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
-	if answer, err := io.ReadAll(conn); err != nil || !strings.Contains(string(answer), "did not arrive whole") {
+	if answer, err := io.ReadAll(conn); err != nil || !strings.Contains(string(answer), "408 Request Timeout") {
 		t.Errorf("got %q, %v", answer, err)
 	}
 }
