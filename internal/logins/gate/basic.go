@@ -110,9 +110,11 @@ func (p probe) hasOtherCredentials() bool {
 // ordinaryHeaders hold no credential but the Basic one, where the cookies are the gate's own.
 var ordinaryHeaders = []string{
 	"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Authorization", "Cache-Control", "Connection", "Content-Length",
-	"Content-Type", "Cookie", "Depth", "Dnt", "Forwarded", "Origin", "Pragma", "Priority", "Range", "Referer", "Te", "Traceparent",
+	"Content-Type", "Cookie", "Depth", "Dnt", "Forwarded", "Origin", "Pragma", "Priority", "Range", "Referer", "Te",
 	"Upgrade-Insecure-Requests", "User-Agent", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Proto",
-	"X-Real-Ip", "X-Request-Id", adviceHeader, answerHeader,
+	"X-Real-Ip", adviceHeader, answerHeader,
+	// Balancers and CDNs put a new id in each request.
+	"Cf-Ray", "Traceparent", "Tracestate", "X-Amz-Cf-Id", "X-Amzn-Trace-Id", "X-Cloud-Trace-Context", "X-Request-Id",
 }
 
 func isOrdinaryHeader(name string) bool {

@@ -68,10 +68,17 @@ func (q *loginRequest) fingerprint(sent credentials) (key string, known bool) {
 		parts = strings.Split(parts[0], "--"+boundary)
 	}
 	r := q.r
-	return q.key.Tag("request", fmt.Sprintf("%q", [][]string{
-		{q.request.Addr.String(), r.Method, r.Host, q.request.Path, r.URL.RawQuery, kind, params["charset"], sent.account, sent.guess()},
-		r.Header["Cookie"], r.Header["Authorization"], parts,
-	})), true
+	headers := http.Header{"Cookie": r.Header["Cookie"], "Authorization": r.Header["Authorization"]}
+	if sent.guess() == "" { // the gate has not read what is being tried, which may be in any header
+		for name, values := range r.Header {
+			if !isOrdinaryHeader(name) {
+				headers[name] = values
+			}
+		}
+	}
+	return q.key.Tag("request", fmt.Sprintf("%q %q %q", headers, parts,
+		[]string{q.request.Addr.String(), r.Method, r.Host, q.request.Path, r.URL.RawQuery, kind, params["charset"], sent.account, sent.guess()},
+	)), true
 }
 
 // completeCoalesced tells the requests that wait for this one what became of it.

@@ -101,6 +101,22 @@ func TestOnlyIdenticalAttemptsShareAReservation(t *testing.T) {
 	})
 }
 
+func TestCodesThatDifferOnlyInAHeaderAreChargedApart(t *testing.T) {
+	withSlowApp(t, func(s *site) {
+		bob := s.stranger()
+		bob.login("bob", right)
+		for header, want := range map[string]int{"X-Otp": 2, "X-Request-Id": 1} {
+			before := s.explain("bob", "").Failures
+			atOnce(2, func(i int) int {
+				c := bob.clone()
+				c.header.Set(header, fmt.Sprint(i))
+				return c.code("").Code
+			})
+			s.wantFailures("bob", before+want)
+		}
+	})
+}
+
 func TestAbandonedLoginIsAwaitedForALimitedTime(t *testing.T) {
 	withSlowApp(t, func(s *site) {
 		s.handler = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
