@@ -12,6 +12,9 @@ import (
 // share one budget. A budget for each would be renewed by starting another session.
 const unknownSession = "(unknown session)"
 
+// signInAgain is the way out of that budget, which other people's failures may have spent.
+const signInAgain = "If you sign out and in again, you may not have to wait."
+
 // serveOtherCheck takes a request that asks for the password again, and names no account.
 func (q *loginRequest) serveOtherCheck() {
 	i := q.checkFor(q.request)

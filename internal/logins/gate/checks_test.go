@@ -38,7 +38,13 @@ func TestOtherChecksAreChargedToTheAccountThatIsSignedIn(t *testing.T) {
 	for i := range 3 {
 		change(insider, i).want(http.StatusOK)
 	}
-	change(insider, right).wantVerdict(login.Wait)
+	for _, accept := range []string{"application/json", "text/html"} {
+		refused := insider.clone()
+		refused.header.Set("Accept", accept)
+		if body := change(refused, right).want(http.StatusTooManyRequests).Body.String(); !strings.Contains(body, "sign out and in again") {
+			t.Errorf("the refusal shows no way out: %s", body)
+		}
+	}
 	s.wantFailures("alice", 0)
 	s.wantFailures("(unknown session)", 3)
 	change(owner, right).want(http.StatusNoContent)

@@ -65,7 +65,7 @@ func showPass(w http.ResponseWriter, link string) {
 
 // showWait counts a wait down. If a challenge follows it, the page solves a proof of work
 // meanwhile, or leads on to a hosted widget, so that no password is typed in vain.
-func (q *loginRequest) showWait(refused refusal, repeated bool, subject string) {
+func (q *loginRequest) showWait(refused refusal, repeated bool, account string) {
 	heading, lead, seconds := "Too many attempts", "You can try again in", refused.RetryAfter
 	if repeated {
 		heading, lead = "That password did not work before", "You can repeat it in"
@@ -74,8 +74,11 @@ func (q *loginRequest) showWait(refused refusal, repeated bool, subject string) 
 		"Seconds": seconds, "Repeated": repeated, "Back": q.lastPage(), "ChallengeFor": refused.ChallengeFor,
 		"Countdown": template.HTML(page.Countdown(lead, seconds, httpreply.WaitInWords(seconds))),
 	}
+	if account == unknownSession {
+		data["Advice"] = signInAgain
+	}
 	if refused.ChallengeFor > 0 {
-		link := challengePath + "?" + url.Values{"login": {q.Settings.Name}, "subject": {subject}, "back": {q.lastPage()}}.Encode()
+		link := challengePath + "?" + url.Values{"login": {q.Settings.Name}, "subject": {q.subject(account)}, "back": {q.lastPage()}}.Encode()
 		if q.Challenger.Widget().Script == "" {
 			layout, data["Puzzle"] = waitAndSolve, link
 		} else {

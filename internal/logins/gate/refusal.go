@@ -41,6 +41,9 @@ func (q *loginRequest) refuseAttempt(decision login.Decision, account string) {
 		Verdict: decision.Verdict, RetryAfter: problem.Seconds(), ChallengeFor: store.Seconds(decision.ChallengeFor),
 		Detail: "Too many failed logins. Try again in " + httpreply.WaitInWords(problem.Seconds()) + ".",
 	}
+	if account == unknownSession {
+		body.Detail += " " + signInAgain
+	}
 	subject := q.subject(account)
 	if decision.Verdict == login.Challenge {
 		issued, err := q.Challenger.Issue(subject)
@@ -61,7 +64,7 @@ func (q *loginRequest) refuseAttempt(decision login.Decision, account string) {
 	case body.Challenge != nil:
 		q.showChallenge(problem.Status, *body.Challenge, subject, q.lastPage(), body.RetryAfter)
 	default:
-		q.showWait(body, decision.Reason == login.StalePassword, subject)
+		q.showWait(body, decision.Reason == login.StalePassword, account)
 	}
 }
 
