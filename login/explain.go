@@ -10,6 +10,8 @@ import (
 type Explanation struct {
 	// Decision is what Begin would answer now, were the guard not in shadow mode.
 	Decision
+	// CodeWait is how long BeginCode would then make a second-factor code wait.
+	CodeWait time.Duration
 	// Source is the most trusted lane that the request qualifies for, and SourceFailures
 	// the failures that its delay counts.
 	Source         Lane
@@ -37,6 +39,7 @@ func (g *Guard) Explain(ctx context.Context, r Request) (Explanation, error) {
 	return g.explain(ctx, &r, func(v *view) Explanation {
 		e := Explanation{Decision: v.judgePassword().Decision, Source: v.who, SourceFailures: int(v.own.count), Failures: used(v.on[failures])}
 		e.Degraded, e.UnderAttack = v.Degraded, e.Failures >= g.policy.AttackAfter
+		e.CodeWait = v.judgeCode().RetryAfter
 		e.AskSecondFactor = g.policy.suspects(e.Decision, e.Failures)
 		if v.history.revoked != 0 {
 			e.Revoked = time.UnixMicro(v.history.revoked)

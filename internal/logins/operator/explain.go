@@ -22,7 +22,15 @@ type Outlook struct {
 	Lane         login.Lane    `json:"lane"`
 }
 
-func outlookOf(d login.Decision, shadow bool) Outlook {
+// codesSpent is the reason for a login that would be held at its second factor.
+const codesSpent login.Reason = "codes"
+
+// outlookOf gives the longer of the waits for the password and for a code.
+func outlookOf(e login.Explanation, shadow bool) Outlook {
+	d := e.Decision
+	if e.CodeWait > 0 && (d.Verdict != login.Wait || e.CodeWait > d.RetryAfter) {
+		d = login.Decision{Verdict: login.Wait, Reason: codesSpent, RetryAfter: e.CodeWait, Lane: d.Lane}
+	}
 	o := Outlook{Verdict: d.Verdict, Reason: d.Reason, RetryAfter: store.Seconds(d.RetryAfter), ChallengeFor: store.Seconds(d.ChallengeFor), Lane: d.Lane}
 	if shadow && d.Verdict != login.Allow {
 		o.Verdict, o.Shadowed = login.Allow, d.Verdict
@@ -90,7 +98,7 @@ func explain(ctx context.Context, c call) (any, error) {
 		return nil, err
 	}
 	settings := c.entry.Settings
-	outlook := outlookOf(e.Decision, settings.Shadow)
+	outlook := outlookOf(e, settings.Shadow)
 	s := Standing{
 		Query: c.Query, Outlook: outlook, NewClient: outlook,
 		Failures: e.Failures, FailureWindow: store.Seconds(settings.Policy.FailureWindow), SourceFailures: e.SourceFailures,
@@ -121,7 +129,7 @@ func (c call) clients(ctx context.Context, newClient Outlook) ([]Client, error) 
 		if err != nil {
 			return nil, err
 		}
-		client := Client{r.Account, r.Address.String(), e.Source == login.KnownDevice, e.SourceFailures, outlookOf(e.Decision, c.entry.Settings.Shadow)}
+		client := Client{r.Account, r.Address.String(), e.Source == login.KnownDevice, e.SourceFailures, outlookOf(e, c.entry.Settings.Shadow)}
 		if (client.Failures > 0 || byStrictness(client.Outlook, newClient) < 0) && !slices.Contains(clients, client) {
 			clients = append(clients, client)
 		}
@@ -151,7 +159,7 @@ func heldAddresses(ctx context.Context, c call) (any, error) {
 			return nil, err
 		}
 		if slices.ContainsFunc(e.Budgets, func(b login.Balance) bool { return b.Left < b.Size }) {
-			held.Addresses = append(held.Addresses, HeldAddress{address, outlookOf(e.Decision, c.entry.Settings.Shadow)})
+			held.Addresses = append(held.Addresses, HeldAddress{address, outlookOf(e, c.entry.Settings.Shadow)})
 		}
 	}
 	return held, nil

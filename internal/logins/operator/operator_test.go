@@ -127,6 +127,26 @@ func TestExplainFindsThePersonWhoIsHeldAndAResetFreesHer(t *testing.T) {
 	}
 }
 
+func TestExplainFindsThePersonWhoIsHeldAtTheCode(t *testing.T) {
+	r := newRig(t, "{name: app}", nil)
+	code := func() login.Decision {
+		attempt, err := r.entry.BeginCode(t.Context(), login.Request{Account: "Bob", Address: home})
+		r.must(err)
+		return attempt.Decision
+	}
+	for range 10 {
+		code()
+	}
+	s, printed := r.explain(`{"account":"bob"}`)
+	if s.Verdict != login.Wait || s.RetryAfter != 3600 || code().RetryAfter != time.Hour || !s.Resettable || !strings.Contains(printed, "codes is spent") {
+		t.Errorf("%+v\n%s", s, printed)
+	}
+	r.call("reset", `{"account":"bob"}`, nil)
+	if s, _ := r.explain(`{"account":"bob"}`); s.Verdict != login.Allow || code().Verdict != login.Allow {
+		t.Errorf("after the reset: %+v", s)
+	}
+}
+
 func TestAnAddressHeldAcrossAccountsIsListedExplainedAndFreed(t *testing.T) {
 	for address, typed := range map[string]string{"192.0.2.1": " ip:192.0.2.1", "2001:db8:1:2::3": "ip:2001:db8:1:2::/64"} {
 		r := newRig(t, "{name: app}", nil)

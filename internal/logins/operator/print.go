@@ -17,6 +17,7 @@ var reasons = map[login.Reason]string{
 	login.AccountSpent:  "the account's budget is spent, or the part of it that needs no challenge",
 	login.TooFast:       "strangers are trying this account too fast",
 	login.SourceSpent:   "this source has failed too often at all accounts together",
+	codesSpent:          "the account's budget for second-factor codes is spent",
 	login.TablesCrowded: "a flood of names has filled the guard's tables",
 	login.TablesFull:    "the guard has no room for a new name or source",
 }
