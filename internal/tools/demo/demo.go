@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -24,6 +26,25 @@ import (
 var policy string
 
 const anyPort = "127.0.0.1:0"
+
+// adminToken is the same in every run, so that an open dashboard outlasts a restart. It
+// could be no secret anyway, since the app's first page links to the dashboard with it.
+const adminToken = "weir-demo"
+
+// adminAddress is two ports above the gateway's, and so the same in every run, unless that
+// port is taken. It is on loopback wherever the gateway listens.
+func adminAddress(gateway string) string {
+	_, text, _ := net.SplitHostPort(gateway) // the policy's check reports a bad address
+	port, _ := strconv.Atoi(text)
+	if port == 0 {
+		return anyPort
+	}
+	address := fmt.Sprint("127.0.0.1:", port+2)
+	if listener, err := net.Listen("tcp", address); err != nil || listener.Close() != nil {
+		return anyPort
+	}
+	return address
+}
 
 // Options adjusts a demo.
 type Options struct {
@@ -66,7 +87,8 @@ func Start(ctx context.Context, options Options) (_ *Demo, err error) {
 	if err != nil {
 		return nil, err
 	}
-	wiring := fmt.Sprintf("listen: %q\nadmin: {listen: %q}\nroutes: [{path: /, upstream: %q}]\n", options.Listen, anyPort, listener.Addr())
+	wiring := fmt.Sprintf("listen: %q\nadmin: {listen: %q, token: %q}\nroutes: [{path: /, upstream: %q}]\n",
+		options.Listen, adminAddress(options.Listen), adminToken, listener.Addr())
 	settings, err := config.Parse("the demo's policy", []byte(wiring+policy+options.MorePolicy))
 	if err == nil {
 		d.gateway, err = server.Start(ctx, settings, server.Options{StateDir: d.folder, Log: options.Log})
@@ -76,7 +98,7 @@ func Start(ctx context.Context, options Options) (_ *Demo, err error) {
 	}
 
 	d.URL = "http://" + d.gateway.Addr.Gateway
-	d.Dashboard, d.Lab = "http://"+d.gateway.Addr.Admin+"/#token="+d.gateway.AdminToken(), d.URL+"/lab/"
+	d.Dashboard, d.Lab = "http://"+d.gateway.Addr.Admin+"/#token="+adminToken, d.URL+"/lab/"
 	mux := site.routes()
 	mux.Handle("/lab/", http.StripPrefix("/lab", lab.Handler()))
 	d.app.Handler = mux

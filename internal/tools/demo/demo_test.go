@@ -1,8 +1,12 @@
 package demo
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -13,6 +17,8 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/weir/weir/internal/logins/operator"
+	"github.com/weir/weir/internal/server/admin"
 	"github.com/weir/weir/internal/testutil/binarytest"
 	"github.com/weir/weir/internal/testutil/testenv"
 )
@@ -84,6 +90,38 @@ func TestCommandRefusesTheSixthRequestAndItsLinksWork(t *testing.T) {
 	if bad := binarytest.Run(t, "demo", "--listen", "nonsense"); bad.Status != 2 || !strings.Contains(bad.Stderr, "--listen") {
 		t.Errorf("with a bad address: %+v", bad)
 	}
+}
+
+func TestDashboardsLinkOutlastsARestart(t *testing.T) {
+	listen := testenv.FreeAddr(t)
+	for adminAddress(listen) == anyPort {
+		listen = testenv.FreeAddr(t)
+	}
+	// run starts the demo, uses a dashboard's link or else its own, and returns its own.
+	run := func(link string) string {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		d, err := Start(ctx, Options{Listen: listen, Log: io.Discard, HashCost: bcrypt.MinCost})
+		if err != nil {
+			t.Fatal(err)
+		}
+		address, token, _ := strings.Cut(strings.TrimPrefix(cmp.Or(link, d.Dashboard), "http://"), "/#token=")
+		client := admin.Client{Address: address, Token: token}
+		err = client.Do(ctx, http.MethodPost, operator.Prefix+"explain", operator.Query{Account: "alice"}, nil)
+		stop()
+		if err := errors.Join(err, d.Wait()); err != nil {
+			t.Error(err)
+		}
+		return d.Dashboard
+	}
+	run(run(""))
+
+	taken, err := net.Listen("tcp", adminAddress(listen))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	run("")
 }
 
 func TestPlainLoginBlocksTheSixthTryByAccountAndByAddress(t *testing.T) {

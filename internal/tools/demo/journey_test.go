@@ -46,7 +46,7 @@ func TestJourneyInABrowser(t *testing.T) {
 	d := start(t, journeyPolicy)
 	v := visitor{browsertest.Open(t), strings.Replace(d.URL, "127.0.0.1", "demo.test", 1)}
 	operate := func(action string, answer any) {
-		client := admin.Client{Address: d.gateway.Addr.Admin, Token: d.gateway.AdminToken()}
+		client := admin.Client{Address: d.gateway.Addr.Admin, Token: adminToken}
 		if err := client.Do(t.Context(), http.MethodPost, operator.Prefix+action, operator.Query{Account: "bob"}, answer); err != nil {
 			t.Fatal(err)
 		}
