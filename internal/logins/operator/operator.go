@@ -66,11 +66,6 @@ var actions = map[string]struct {
 	"reset":     {accountOrAddress, true, reset},
 }
 
-// Handler is NewHandler with nothing to save.
-func Handler(current func() *registry.Set) http.Handler {
-	return NewHandler(current, func() error { return nil })
-}
-
 // NewHandler serves the calls for the guards in force. The caller checks the admin token.
 // A reset is acknowledged only once save has put it on disk. Passes and revocations need
 // no call, since the store itself saves them at once.
