@@ -1,6 +1,7 @@
 package packaging
 
 import (
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
@@ -67,8 +68,10 @@ listen: $LISTEN
 admin: {listen: $ADMIN}
 api: {listen: $API, tls: ` + certificateFiles(t) + `}
 secret: a-secret-that-is-only-for-this-test
-routes: [{upstream: "` + app.URL + `"}]
+auth: {api_keys: [{user: ann, tier: gold, hash: "sha256:` + fmt.Sprintf("%x", sha256.Sum256([]byte("ann-key"))) + `"}]}
+routes: [{upstream: "` + app.URL + `"}, {path: /api, auth: api-key, upstream: "` + app.URL + `"}]
 limits:
+  - {name: plans, key: user, rate: 5/min, tiers: {pro: 50/min}}
   - {name: places, in_flight: 5, max_wait: 1s}
   - {name: tokens, rate: 100/min, cost_header: X-Cost}
 logins:
@@ -78,6 +81,7 @@ logins:
 	for _, store := range []string{"memory", redistest.Start(t).URL()} {
 		s := binarytest.Serve(t, policy+"store: "+store)
 		expect(t, http.StatusOK, s.URL+"/session", `{"user":"ann","password":"wrong"}`)
+		expect(t, http.StatusOK, s.URL+"/api", "", "ann-key")
 		_, text := call(t, "http://"+s.Admin+"/metrics", "")
 		metrics += text
 	}
