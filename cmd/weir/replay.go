@@ -19,9 +19,9 @@ import (
 func init() { commands = append(commands, replayCommand) }
 
 type replayFlags struct {
-	limit          config.Flags
-	file, html     string
-	json, showKeys bool
+	limit              config.Flags
+	file, format, html string
+	json, showKeys     bool
 }
 
 func replayCommand() *cobra.Command {
@@ -29,10 +29,12 @@ func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay [flags] LOG...",
 		Short: "Show what limits would have refused in access logs",
-		Long: "Run access logs through the real limiters, in the logs' own time.\n\nFormats: " + accesslog.Formats + ".\n" +
-			"Logs may be compressed with gzip, and given in any order. With none, or with -, standard input is read.",
+		Long: "Run access logs through the real limiters, in the logs' own time.\n\nThe logs of " + accesslog.Formats + " are recognised.\n" +
+			"Describe any other with --format.\n\nLogs may be compressed with " + accesslog.Compressions + ", and given in any order.\n" +
+			"With none, or with -, standard input is read.",
 		Example: "  weir replay --limit 100/min /var/log/nginx/access.log*\n" +
-			"  weir replay --config weir.yaml --html report.html access.log",
+			"  weir replay --config weir.yaml --html report.html access.log\n" +
+			`  weir replay --limit 100/min --format '$time_iso8601 $remote_addr "$request" $status' access.log`,
 		RunE: f.run,
 	}
 	set := cmd.Flags()
@@ -43,6 +45,7 @@ func replayCommand() *cobra.Command {
 	set.StringVar(&f.limit.Key, "key", "ip", "what tells callers apart, such as user or header:User-Agent")
 	set.StringSliceVar(&f.limit.TrustedProxies, "trusted-proxies", nil, "address `ranges` whose logged X-Forwarded-For is believed")
 	set.StringVarP(&f.file, "config", "c", "", "policy `file`, instead of the flags above")
+	set.StringVar(&f.format, "format", "", "the lines' format, as the `text` of nginx's log_format (default: recognise each line)")
 	set.BoolVar(&f.json, "json", false, "print the report as one JSON object")
 	set.StringVar(&f.html, "html", "", "also write the report, with plots, to this `file`")
 	set.BoolVar(&f.showKeys, "show-keys", false, "show header, cookie and query values, which may be secrets, instead of fingerprints")
@@ -56,6 +59,9 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := checkReportPath(f.html); err != nil {
 		return misuse(err)
 	}
+	if _, err := accesslog.NewParser(f.format, nil); err != nil {
+		return misuse(fmt.Errorf("--format: %w", err))
+	}
 	settings, err := f.settings(cmd)
 	if err != nil {
 		return err
@@ -65,7 +71,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	report, err := replay.Run(cmd.Context(), settings, logs, replay.Options{ShowKeys: f.showKeys, Judging: progress.judging})
+	report, err := replay.Run(cmd.Context(), settings, logs, replay.Options{Format: f.format, ShowKeys: f.showKeys, Judging: progress.judging})
 	if progress.clear(); err != nil {
 		return err
 	}
@@ -91,7 +97,7 @@ func (f *replayFlags) settings(cmd *cobra.Command) (*config.Settings, error) {
 	}
 	if f.file != "" {
 		settings, err := config.LoadLimits(f.file)
-		if err == nil && len(settings.Limits) == 0 {
+		if err == nil && len(settings.Limits) == 0 && settings.Deny == (config.Deny{}) {
 			err = fmt.Errorf("%s has no limits to replay: add one, such as limits: [{name: per-address, rate: 100/min, key: ip}]", f.file)
 		}
 		return settings, err

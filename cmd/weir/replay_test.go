@@ -27,8 +27,16 @@ func inReplayFolder(t *testing.T) {
 }
 
 func runReplay(t *testing.T, flags string) (output string, status int) {
+	args := []string{"replay"}
+	for i, part := range strings.Split(flags, "'") {
+		if quoted := i%2 == 1; quoted {
+			args = append(args, part)
+		} else {
+			args = append(args, strings.Fields(part)...)
+		}
+	}
 	var both strings.Builder
-	status = run(t.Context(), strings.Fields("replay "+flags), strings.NewReader(replayLine+replayLine), &both, &both)
+	status = run(t.Context(), args, strings.NewReader(replayLine+replayLine), &both, &both)
 	return both.String(), status
 }
 
@@ -67,13 +75,14 @@ func TestReplayNamesTheMistake(t *testing.T) {
 		status int
 		text   string
 	}{
-		"access.log":                         {2, "--limit 100/min"},
-		"--limit fast access.log":            {2, `"fast"`},
-		"--limit 1/s -c weir.yaml":           {2, "does not go with --config"},
-		"--limit 1/s access.log missing.log": {1, "missing.log"},
-		"--limit 1/s .":                      {1, "is a folder"},
-		"--limit 1/s access.log notes.txt":   {1, "notes.txt: no line is readable"},
-		"-c none.yaml access.log":            {1, "no limits to replay"},
+		"access.log":                              {2, "--limit 100/min"},
+		"--limit fast access.log":                 {2, `"fast"`},
+		"--limit 1/s -c weir.yaml":                {2, "does not go with --config"},
+		"--limit 1/s access.log missing.log":      {1, "missing.log"},
+		"--limit 1/s .":                           {1, "is a folder"},
+		"--limit 1/s access.log notes.txt":        {1, "notes.txt: no line is readable"},
+		"--limit 1/s --format $status access.log": {2, "--format: it has no time"},
+		"-c none.yaml access.log":                 {1, "no limits to replay"},
 	} {
 		if got, status := runReplay(t, flags); status != want.status || !strings.Contains(got, want.text) {
 			t.Errorf("%s: status %d:\n%s", flags, status, got)
@@ -81,12 +90,21 @@ func TestReplayNamesTheMistake(t *testing.T) {
 	}
 }
 
-// TestReplayManual runs the manual's example, and holds it to the output that is shown.
+// TestReplayManual runs the manual's examples, and holds them to the output that is shown.
 func TestReplayManual(t *testing.T) {
 	t.Chdir(filepath.Join("..", ".."))
 	for _, c := range docstest.Commands(t, "docs/replay.md", "weir replay ") {
 		if got, status := runReplay(t, c.Args); got != c.Output || status != 0 {
 			t.Errorf("status %d:\n%s", status, got)
 		}
+	}
+}
+
+func TestReplayManualsProxiedLinesHaveOneClient(t *testing.T) {
+	log := docstest.Blocks(t, "docs/replay.md", "log")[0]
+	var got strings.Builder
+	run(t.Context(), strings.Fields("replay --json --limit 1/min --trusted-proxies 10.0.0.0/8"), strings.NewReader(log), &got, &got)
+	if !strings.Contains(got.String(), `"caller":"192.0.2.1","requests":4,`) {
+		t.Error(&got)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 
 	"github.com/weir/weir/internal/policy/config"
-	"github.com/weir/weir/internal/tools/replay/accesslog"
 )
 
 // Log is one source of lines. It is opened when its turn comes.
@@ -20,6 +19,8 @@ type Log struct {
 
 // Options are optional.
 type Options struct {
+	// Format describes the lines in the syntax of nginx's log_format. By default, the built-in formats are recognised.
+	Format string
 	// ShowKeys reports the whole of a header, cookie or query value that names a caller.
 	// These are often credentials, so by default only a fingerprint is shown.
 	ShowKeys bool
@@ -33,7 +34,10 @@ const checkEvery = 1 << 14
 // Run reads every log before it judges a request, so neither the order of the logs nor
 // that of their lines matters.
 func Run(ctx context.Context, settings *config.Settings, logs []Log, options Options) (*Report, error) {
-	in := newLoader(settings)
+	in, err := newLoader(settings, options.Format)
+	if err != nil {
+		return nil, err
+	}
 	defer in.sorter.Close()
 	for _, log := range logs {
 		if err := in.read(ctx, log); err != nil {
@@ -41,7 +45,7 @@ func Run(ctx context.Context, settings *config.Settings, logs []Log, options Opt
 		}
 	}
 	if in.requests == 0 {
-		return nil, errors.New("there are no lines to replay: give access logs in one of these formats: " + accesslog.Formats)
+		return nil, errors.New("there are no lines to replay: the logs are empty")
 	}
 
 	sim, err := newSimulator(settings, in)

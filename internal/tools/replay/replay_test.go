@@ -102,7 +102,8 @@ func TestTheOrderOfLinesAndOfLogsDoesNotMatter(t *testing.T) {
 	expect(t, "paths", want.Limits[0].TopPaths, "[{/new 2}]")
 	late := hits(ann, "GET /new 200", 7200, 20) + hits(ann, "GET /old 200", 10) + hits(ann, "GET /new 200", 10) + hits(ann, "GET /old 200", 0, -86400)
 	for _, logs := range [][]string{{older, newer}, {newer, "", older}, {late}} {
-		if got := run(t, policy, logs...); !reflect.DeepEqual(got, want) {
+		got := run(t, policy, logs...)
+		if got.Logs = want.Logs; !reflect.DeepEqual(got, want) {
 			t.Errorf("%q:\n got %+v\nwant %+v", logs, got, want)
 		}
 	}
@@ -139,7 +140,7 @@ func TestALimitIsJudgedOnlyIfTheLogHoldsWhatItReads(t *testing.T) {
 	for settings, want := range map[string][2]bool{
 		"key: user": {false, true}, `key: "header:x-key"`: {false, true}, "match: {host: shop.example}": {false, true},
 		"match: {header: {X-Key: k}}": {false, true}, `key: "header:User-Agent"`: {true, true}, `key: [ip, "query:id", path]`: {true, true},
-		`key: "cookie:id"`: {}, `key: "field:id"`: {}, "key: given": {}, "cost_header: X-Cost": {},
+		`key: "cookie:id"`: {}, `key: "field:id"`: {}, "key: given": {}, "cost_header: X-Cost": {}, "cost_from: llm": {}, `cost_from: "json:units"`: {},
 	} {
 		for i, log := range []string{plain, rich} {
 			l := run(t, "limits: [{name: a, rate: 1/min, "+settings+"}]", log).Limits[0]
@@ -183,8 +184,14 @@ func TestUnreadableLines(t *testing.T) {
 	expect(t, "counts", []int{int(r.Requests), int(r.Skipped), len(r.SkippedLines)}, "[2 10 5]")
 	expect(t, "examples", r.SkippedLines[:2], `[{log1 3 not a known format GET /…} {log1 4 not a known format "\x1b[2J"}]`)
 
-	for want, logs := range map[string][]string{"log1: no line is readable (line 2": {hits(ann, get, 0), "\nhello\n"}, "no lines": {"", "\n"}} {
-		if _, err := try(t.Context(), t, oneAMin, replay.Options{}, logs...); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "Caddy JSON") {
+	for want, logs := range map[string][]string{
+		"log1: no line is readable (line 2: not a known format: hello)\n": {hits(ann, get, 0), "\nhello\n"},
+		"Describe any other with --format":                                {"hello"},
+		"(line 1: binary data, not text)":                                 {"PK\x03\x04\x14\x00"},
+		"log: {access: true}":                                             {"time=2026-03-01T12:00:00.000Z level=INFO msg=listening"},
+		"no lines":                                                        {"", "\n"},
+	} {
+		if _, err := try(t.Context(), t, oneAMin, replay.Options{}, logs...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

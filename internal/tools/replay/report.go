@@ -1,6 +1,9 @@
 package replay
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Report is the result of a replay. Its texts are safe to print on a terminal.
 type Report struct {
@@ -11,10 +14,18 @@ type Report struct {
 	Refused int64   `json:"refused"`
 	Limits  []Limit `json:"limits"`
 
+	// ShadowRefused counts the other requests for which a shadow limit had no room.
+	ShadowRefused int64 `json:"shadow_refused"`
+	// Denied counts the requests that would have got 403 for the deny list. No limit sees them.
+	Denied int64 `json:"denied"`
 	// Malformed counts the requests that would have got 400, such as those with two values
 	// for a key, and Overflows those that would have got 503 at a limit's memory cap.
 	Malformed int64 `json:"malformed"`
 	Overflows int64 `json:"overflows"`
+
+	Logs []LogSummary `json:"logs"`
+	// Warnings tell of signs that the callers were not told apart as the user would want.
+	Warnings []string `json:"warnings,omitempty"`
 
 	From         time.Time     `json:"from"`
 	To           time.Time     `json:"to"`
@@ -22,12 +33,21 @@ type Report struct {
 	SkippedLines []SkippedLine `json:"skipped_lines,omitempty"` // the first few
 }
 
+// LogSummary says what was found in one log.
+type LogSummary struct {
+	Name     string   `json:"name"`
+	Formats  []string `json:"formats"`
+	Requests int64    `json:"requests"`
+	Skipped  int64    `json:"skipped"`
+}
+
 // Timeline counts requests in slots of equal length.
 type Timeline struct {
-	Start    time.Time `json:"start"`
-	Seconds  int64     `json:"slot_seconds"`
-	Requests []int64   `json:"requests"`
-	Refused  []int64   `json:"refused"`
+	Start         time.Time `json:"start"`
+	Seconds       int64     `json:"slot_seconds"`
+	Requests      []int64   `json:"requests"`
+	Refused       []int64   `json:"refused"`
+	ShadowRefused []int64   `json:"shadow_refused"`
 }
 
 // Slot returns the time at which a slot starts.
@@ -42,6 +62,9 @@ type SkippedLine struct {
 	Reason string `json:"reason"`
 	Text   string `json:"text"` // its beginning
 }
+
+// Cause gives the reason with the text, if there is any to show.
+func (l SkippedLine) Cause() string { return strings.TrimSuffix(l.Reason+": "+l.Text, ": ") }
 
 // Limit is what one limit would have done.
 type Limit struct {
@@ -63,6 +86,8 @@ type Limit struct {
 	Requests       int64 `json:"requests"`
 	Callers        int64 `json:"callers"`
 	CallersRefused int64 `json:"callers_refused"`
+	// Bans counts the bans that ban_for would have started. Refused includes the requests that they refuse.
+	Bans int64 `json:"bans,omitempty"`
 
 	Peak       *Peak     `json:"peak,omitempty"`
 	Sparing    []Sparing `json:"sparing,omitempty"`

@@ -19,10 +19,10 @@ type simulator struct {
 	layout layout
 	header http.Header
 
-	stats                []*limitStats // by the engine's index
-	slots                slots
-	requests, refusals   []int64 // by slot
-	malformed, overflows int64
+	stats                        []*limitStats // by the engine's index
+	slots                        slots
+	requests, refusals, shadowed []int64 // by slot
+	denied, malformed, overflows int64
 }
 
 func newSimulator(settings *config.Settings, in *loader) (*simulator, error) {
@@ -30,11 +30,12 @@ func newSimulator(settings *config.Settings, in *loader) (*simulator, error) {
 	judged.Limits = nil
 	for _, limit := range settings.Limits {
 		if in.coverage.skipReason(&limit) == "" {
+			limit.FairBy = nil // its key is not needed, and could be ambiguous
 			judged.Limits = append(judged.Limits, limit)
 		}
 	}
 	sim := &simulator{now: in.first, layout: in.layout, header: http.Header{}, slots: slotsFor(in.first, in.last)}
-	sim.requests, sim.refusals = make([]int64, sim.slots.count), make([]int64, sim.slots.count)
+	sim.requests, sim.refusals, sim.shadowed = make([]int64, sim.slots.count), make([]int64, sim.slots.count), make([]int64, sim.slots.count)
 	var err error
 	if sim.engine, err = rules.New(&judged, memory.New(memory.Options{Clock: sim}), rules.Options{}); err != nil {
 		return nil, err
@@ -57,6 +58,10 @@ func (sim *simulator) decide(ctx context.Context, at int64, record string) error
 	event.path = t.Path
 	sim.requests[event.slot]++
 
+	if sim.engine.CheckCaller(t.Addr, t.User) != nil {
+		sim.denied++
+		return nil
+	}
 	if err := t.Decide(ctx); errors.Is(err, store.ErrFull) {
 		sim.overflows++
 		return nil
@@ -66,6 +71,16 @@ func (sim *simulator) decide(ctx context.Context, at int64, record string) error
 	}
 	if !t.Admitted {
 		sim.refusals[event.slot]++
+	} else {
+		for range t.WouldRefuse {
+			sim.shadowed[event.slot]++
+			break
+		}
+	}
+	for i := range t.Checks {
+		if c := &t.Checks[i]; c.Reason == rules.BannedByLimit {
+			sim.stats[c.Limit.Index].noteBan(c.Key, at, c.Wait)
+		}
 	}
 	// A limit has several steps, side by side, where a cookie is repeated.
 	for start, end := 0, 0; start < len(t.Ops); start = end {

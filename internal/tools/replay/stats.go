@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/policy/rules"
 	"github.com/weir/weir/internal/store"
@@ -29,6 +30,9 @@ type limitStats struct {
 	paths    pathCounter
 	requests int64
 	refusals []int64 // by slot
+
+	bans    int64
+	banEnds map[string]int64 // by key
 }
 
 type refusals struct {
@@ -40,6 +44,7 @@ func newLimitStats(limit *rules.Limit, slots int) *limitStats {
 	return &limitStats{
 		limit: limit, base: limit.AllowanceOf("", "").Rate, meter: newDemandMeter(limit.Rule),
 		refused: map[string]*refusals{}, paths: pathCounter{counts: map[string]int64{}}, refusals: make([]int64, slots),
+		banEnds: map[string]int64{},
 	}
 }
 
@@ -68,6 +73,13 @@ func (l *limitStats) note(e *event, ops []store.Op) {
 	}
 	if len(l.pending) >= maxPending {
 		l.flush()
+	}
+}
+
+// noteBan counts a ban when it refuses its first request.
+func (l *limitStats) noteBan(key string, at int64, left time.Duration) {
+	if at >= l.banEnds[key] {
+		l.bans, l.banEnds[key] = l.bans+1, at+left.Microseconds()
 	}
 }
 

@@ -20,7 +20,8 @@ func (sim *simulator) report(in *loader, options Options) *Report {
 	r := &Report{
 		Requests: in.requests, Skipped: in.skipped, Refused: sum(sim.refusals), Limits: []Limit{},
 		Malformed: sim.malformed, Overflows: sim.overflows, From: utc(in.first), To: utc(in.last), SkippedLines: in.examples,
-		Timeline: Timeline{utc(sim.slots.start), sim.slots.length / 1e6, sim.requests, sim.refusals},
+		ShadowRefused: sum(sim.shadowed), Denied: sim.denied, Logs: in.logs, Warnings: in.clients.warnings(in.requests),
+		Timeline: Timeline{utc(sim.slots.start), sim.slots.length / 1e6, sim.requests, sim.refusals, sim.shadowed},
 	}
 	for i := range in.settings.Limits {
 		from := &in.settings.Limits[i]
@@ -33,7 +34,7 @@ func (sim *simulator) report(in *loader, options Options) *Report {
 		}
 		if judged := sim.engine.Limit(from.Name); judged != nil {
 			limit.Judged, limit.Notes = true, in.coverage.caveats(from, in.settings.Exempt)
-			sim.stats[judged.Index].summarise(&limit, labeller{from.Key, in.hostNames, options.ShowKeys})
+			sim.stats[judged.Index].summarise(&limit, labeller{from.Key, in.clients.hostNames, options.ShowKeys})
 		}
 		r.Limits = append(r.Limits, limit)
 	}
@@ -66,7 +67,7 @@ func (l *limitStats) summarise(to *Limit, names labeller) {
 		to.Peak, to.Sparing = describePeaks(peaks), l.sparing(peaks, needs)
 	}
 
-	to.CallersRefused = int64(len(l.refused))
+	to.CallersRefused, to.Bans = int64(len(l.refused)), l.bans
 	for _, key := range top(l.refused, topRows, func(r *refusals) int64 { return r.count }) {
 		r := l.refused[key]
 		to.TopCallers = append(to.TopCallers, Caller{names.label(key), r.caller.requests, r.count, r.caller.demand.peak, utc(r.first), utc(r.last)})

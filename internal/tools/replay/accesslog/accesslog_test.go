@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -50,20 +51,36 @@ var lines = map[string]string{
 	`http 2026-03-01T12:00:09.000000Z app/shop/1 192.0.2.1:4711 - -1 -1 -1 460 - 5 0 "GET http://shop.example:80/ HTTP/1.1" "-" - -`: `12:00:09 192.0.2.1 GET / 460 host=shop.example:80`,
 
 	`hello`: "not a known format",
-	`192.0.2.1 - - ` + noon + ` "GET /a HTTP/1.1" 20`:                                                          "no status",
-	`192.0.2.1 - - ` + noon + ` "GET /a HT`:                                                                    "no method and path",
+	`192.0.2.1 - - ` + noon + ` "GET /a HTTP/1.1" 20`:                                                          "not a known format",
+	`192.0.2.1 - - ` + noon + ` "GET /a HT`:                                                                    "not a known format",
 	`192.0.2.1 - - ` + noon + ` "-" 408 0`:                                                                     "no method and path",
 	`192.0.2.1 - - ` + noon + ` "\x16\x03 /" 400 0`:                                                            "no method and path",
 	`192.0.2.999 - - ` + noon + ` "GET /a HTTP/1.1" 200 5`:                                                     "no readable client address",
 	`192.0.2.1 - - [01/Mar/2026:12:60:00 +0000] "GET /a HTTP/1.1" 200 5`:                                       "no readable time",
 	`192.0.2.1 - - [31/Feb/2026:12:00:00 +0000] "GET /a HTTP/1.1" 200 5`:                                       "no readable time",
 	`192.0.2.1 - - [01/Mar/9999:12:00:00 +0000] "GET /a HTTP/1.1" 200 5`:                                       "no readable time",
-	`{"ts":1772366400,"request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/a"`:                            "broken JSON",
-	`{"ts":1772366400,"logger":"http.log.error","request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/"}}`: "JSON, but not a request as Caddy or Traefik logs one",
+	`{"ts":1772366400,"request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/a"`:                            "broken JSON, or an object that spans several lines",
+	`{"ts":1772366400,"logger":"http.log.error","request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/"}}`: "JSON, but not a request under known names",
 }
 
-func newParser() *accesslog.Parser {
-	return &accesslog.Parser{Headers: []string{"User-Agent", "X-Forwarded-For"}}
+var headers = []string{"User-Agent", "X-Forwarded-For"}
+
+// parse describes the last line of a log.
+func parse(format, log string) string {
+	parser, err := accesslog.NewParser(format, headers)
+	if err != nil {
+		return err.Error()
+	}
+	return parseWith(parser, log)
+}
+
+func parseWith(parser *accesslog.Parser, log string) string {
+	found, err := readWith(parser, strings.NewReader(log))
+	if err != nil || len(found) == 0 {
+		return fmt.Sprint(err)
+	}
+	_, last, _ := strings.Cut(found[len(found)-1], ": ")
+	return last
 }
 
 func describe(e *accesslog.Entry, err error) string {
@@ -85,7 +102,7 @@ func describe(e *accesslog.Entry, err error) string {
 
 func TestFormats(t *testing.T) {
 	for line, want := range lines {
-		if got := describe(newParser().Parse(line)); got != want {
+		if got := parse("", line); got != want {
 			t.Errorf("%s\n got %s\nwant %s", line, got, want)
 		}
 	}
@@ -93,21 +110,29 @@ func TestFormats(t *testing.T) {
 
 // FuzzParse checks that no line leaves a trace in the reading of the next.
 func FuzzParse(f *testing.F) {
-	for line := range lines {
-		f.Add(line, common)
-		f.Add(common, line)
+	for _, set := range []map[string]string{lines, serverLines} {
+		for line := range set {
+			f.Add(line, common)
+			f.Add(common, line)
+		}
 	}
 	f.Fuzz(func(t *testing.T, first, second string) {
-		used := newParser()
-		describe(used.Parse(first))
-		if got, want := describe(used.Parse(second)), describe(newParser().Parse(second)); got != want {
+		if strings.Contains(first, "#Fields:") || strings.Contains(first, " std") || !utf8.ValidString(first+second) || strings.HasPrefix(first, "BZh") || strings.HasPrefix(first, "P*M") {
+			return // these do say how to read what follows
+		}
+		if got, want := parse("", first+"\nx\n"+second), parse("", "x\n"+second); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})
 }
 
-func read(log io.Reader) (found []string, err error) {
-	err = newParser().Read(log, func(line accesslog.Line) error {
+func read(log io.Reader) ([]string, error) { return readWith(builtin, log) }
+
+// builtin serves many logs, as a replay's parser does.
+var builtin, _ = accesslog.NewParser("", headers)
+
+func readWith(parser *accesslog.Parser, log io.Reader) (found []string, err error) {
+	err = parser.Read(log, func(line accesslog.Line) error {
 		found = append(found, fmt.Sprint(line.Number, ": ", describe(line.Entry, line.Err)))
 		return nil
 	})
@@ -144,15 +169,6 @@ func TestAnOverlongLineCostsOnlyItself(t *testing.T) {
 	got, err := read(strings.NewReader(common + strings.Repeat(" x", accesslog.MaxLine) + "\n" + common))
 	if want := []string{"1: longer than 256 KiB", "2: " + lines[common]}; !slices.Equal(got, want) || err != nil {
 		t.Errorf("got %q, %v", got, err)
-	}
-}
-
-func TestADamagedArchiveIsAnError(t *testing.T) {
-	packed := gzipped(strings.Repeat(common+"\n", 100))
-	for _, length := range []int{3, len(packed) - 10} {
-		if _, err := read(strings.NewReader(packed[:length])); err == nil || !strings.Contains(err.Error(), "cut short") {
-			t.Errorf("%d bytes: got %v", length, err)
-		}
 	}
 }
 

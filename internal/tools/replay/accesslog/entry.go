@@ -1,22 +1,21 @@
-// Package accesslog reads the access logs of common web servers and load balancers.
 package accesslog
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/internal/clientip"
 )
 
-// Formats names what Parse reads.
-const Formats = "nginx and Apache common or combined, Caddy JSON, Traefik JSON or CLF, and AWS ALB"
-
 // Entry is one request. A string that the line does not hold is empty.
 type Entry struct {
-	// At is when the request began, or for nginx when it ended, in microseconds since the Unix epoch.
+	// Format names the line's format.
+	Format string
+	// At is when the request began if the line shows that, and otherwise when it was logged,
+	// in microseconds since the Unix epoch.
 	At int64
 	// Client is an address, a list of them as in X-Forwarded-For, or a host name.
 	Client string
@@ -24,62 +23,61 @@ type Entry struct {
 	Addr netip.Addr
 
 	Method, Host, Path, Query, User string
-	Status                          int
-	// Headers has a value for each of the Parser's. Repeated lines are joined by newlines.
-	Headers []string
-}
-
-// Parser tells each line's format from the line itself, so that logs can be mixed.
-type Parser struct {
-	// Headers names the request headers that are wanted, in canonical form.
-	Headers []string
-
-	entry Entry
-	hour  hourCache
+	// QueryLogged says that the line would hold a query, had the request had one.
+	QueryLogged bool
+	// Status is 0 if there was no answer, or the line does not hold it.
+	Status int
+	// Headers has a value for each of the Parser's. Here and in ForwardedFor, repeated lines are joined by newlines.
+	Headers      []string
+	ForwardedFor string
 }
 
 var (
-	errFormat  = errors.New("not a known format")
-	errTime    = errors.New("no readable time")
 	errClient  = errors.New("no readable client address")
 	errRequest = errors.New("no method and path")
-	errStatus  = errors.New("no status")
+	errStatus  = errors.New("no readable status")
 )
 
-// Times outside this span are damage, and a store could not hold them.
-var earliest, latest = time.Date(1971, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro(), time.Date(2090, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
-
-// Parse reads a line without its ending. The entry is valid until the next call.
-func (p *Parser) Parse(line string) (_ *Entry, err error) {
-	if p.entry.Headers == nil {
-		p.entry.Headers = make([]string, len(p.Headers))
+// build turns the line's values into its entry.
+func (p *Parser) build(format string) (err error) {
+	e, v := &p.entry, p.values
+	if e.At, err = p.startTime(); err != nil {
+		return err
 	}
-	e := &p.entry
-	e.Host, e.User = "", ""
-	clear(e.Headers)
-	switch {
-	case strings.HasPrefix(line, "{"):
-		err = p.parseJSON(line)
-	case isALB(line):
-		err = p.parseALB(line)
-	default:
-		err = p.parseCombined(line)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case e.At < earliest || e.At > latest:
-		return nil, errTime
-	}
-	return e, nil
-}
-
-func (p *Parser) setHeader(name, value string) {
-	for i, wanted := range p.Headers {
-		if strings.EqualFold(wanted, name) && value != "REDACTED" { // as Caddy and Traefik log a credential
-			p.entry.Headers[i] = orEmpty(value)
+	e.Format, e.User, e.ForwardedFor = format, orEmpty(v[fieldUser]), orEmpty(v[fieldForwardedFor])
+	e.Host = cmp.Or(orEmpty(v[fieldHost]), orEmpty(v[fieldServerName]), v[fieldVirtualHost])
+	for i, name := range p.headers {
+		value := orEmpty(v[firstHeader+field(i)])
+		if name == ForwardedFor {
+			value = e.ForwardedFor
+		}
+		if e.Headers[i] = value; value == "REDACTED" { // as Caddy and Traefik log a credential
+			e.Headers[i] = ""
 		}
 	}
+
+	// Traefik copies the client that it reports from a header, so that one can be anything.
+	if reported := v[fieldReportedClient]; reported == "" || e.setClient(reported) != nil {
+		if err := e.setClient(cmp.Or(orEmpty(v[fieldPeer]), e.ForwardedFor)); err != nil {
+			return err
+		}
+	}
+
+	e.QueryLogged = true
+	switch method := v[fieldMethod]; {
+	case v[fieldRequestLine] != "" && v[fieldRequestLine][0] != '/': // JSON often has only the target under "request"
+		err = e.setRequestLine(v[fieldRequestLine])
+	case v[fieldTarget] != "" || v[fieldPath] == "":
+		err = e.setRequest(method, cmp.Or(v[fieldTarget], v[fieldRequestLine]))
+	default:
+		err = e.setRequest(method, v[fieldPath])
+		e.Query = cmp.Or(e.Query, orEmpty(v[fieldQuery]))
+		e.QueryLogged = e.Query != "" || v[fieldQuery] != ""
+	}
+	if err != nil {
+		return err
+	}
+	return e.setStatus(v[fieldStatus])
 }
 
 // orEmpty reads the dash by which logs say that a value is missing.
@@ -99,12 +97,11 @@ func (e *Entry) setClient(client string) error {
 	return nil
 }
 
-// isHostName accepts what Apache logs with HostnameLookups, and nginx for a Unix socket.
+// isHostName accepts what Apache logs with HostnameLookups, and nginx and HAProxy for a Unix socket.
 func isHostName(name string) bool {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	dot := strings.LastIndexByte(name, '.')
-	return name == "localhost" || name == "unix:" ||
-		dot > 0 && len(name) < 256 && strings.ContainsAny(name[dot:], letters) && strings.Trim(name, letters+"0123456789.-_") == ""
+	return name == "localhost" || name == "unix:" || name == "unix" ||
+		dot > 0 && len(name) < 256 && strings.Trim(name[dot:], ".0123456789") != "" && isName(name)
 }
 
 // setRequestLine reads "METHOD target HTTP/1.1". Servers also log here the bytes of a
@@ -138,30 +135,20 @@ func (e *Entry) setRequest(method, target string) error {
 
 func isMethod(method string) bool {
 	for i := range len(method) {
-		if c := method[i] | 0x20; (c < 'a' || c > 'z') && (i == 0 || method[i] != '-' && method[i] != '_') {
+		if c := method[i]; !isLetter(c) && (i == 0 || c != '-' && c != '_') {
 			return false
 		}
 	}
 	return method != ""
 }
 
-// setStatus takes a dash for a request that got no answer.
+// setStatus takes a dash, or HAProxy's -1, for a request that got no answer.
 func (e *Entry) setStatus(text string) (err error) {
-	if e.Status = 0; text == "-" {
+	if e.Status = 0; text == "" || text == "-" || text == "-1" {
 		return nil
 	}
 	if e.Status, err = strconv.Atoi(text); err != nil || e.Status < 0 || e.Status > 999 {
 		return errStatus
 	}
 	return nil
-}
-
-// parseTime reads the first of the layouts that fits.
-func parseTime(text string, layouts ...string) (int64, error) {
-	for _, layout := range layouts {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at.UnixMicro(), nil
-		}
-	}
-	return 0, errTime
 }

@@ -1,155 +1,127 @@
 package accesslog
 
 import (
-	"cmp"
 	"errors"
-	"math"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
-
-	"github.com/tidwall/gjson"
 )
 
-var (
-	errJSON      = errors.New("broken JSON")
-	errNotAccess = errors.New("JSON, but not a request as Caddy or Traefik logs one")
-)
+// table is a jsonFormat made ready for the headers that are wanted.
+type table struct {
+	*jsonFormat
+	root node
+}
 
-func (p *Parser) parseJSON(line string) error {
-	if !gjson.Valid(line) {
-		return errJSON
-	}
-	var c caddyLine
-	var t traefikLine
-	for key, value := range gjson.Parse(line).ForEach {
-		c.note(key.Str, value)
-		t.note(key.Str, value)
-		if name, isHeader := strings.CutPrefix(key.Str, "request_"); isHeader {
-			p.setHeader(name, value.Str)
+// node says what a member holds: one field, text with several, or more members.
+type node struct {
+	name     string
+	field    field
+	template *template
+	// children are grouped by the length of their names, which is quicker to search than a map.
+	children [16][]*node
+}
+
+func (n *node) child(name string) *node {
+	for _, c := range n.children[len(name)%len(n.children)] {
+		if c.name == name {
+			return c
 		}
 	}
-	switch {
-	case t.method != "":
-		return t.fill(&p.entry)
-	// Caddy's other loggers describe requests too, which would then count twice.
-	case c.request.IsObject() && (c.logger == "" || strings.HasPrefix(c.logger, "http.log.access")):
-		return c.fill(p)
+	return nil
+}
+
+func (n *node) add(name string) *node {
+	c := n.child(name)
+	if c == nil {
+		c = &node{name: name}
+		group := &n.children[len(name)%len(n.children)]
+		*group = append(*group, c)
 	}
-	return errNotAccess
+	return c
 }
 
-type caddyLine struct {
-	ended, duration, request gjson.Result
-	logger, user, status     string
-}
+// bareVariable finds a value such as ${status} outside quotes, whose brace would end its object.
+var bareVariable = regexp.MustCompile(`(":\s*)\$\{(\w+)\}(\s*[,}])`)
 
-func (c *caddyLine) note(key string, value gjson.Result) {
-	switch key {
-	case "ts":
-		c.ended = value
-	case "duration":
-		c.duration = value
-	case "request":
-		c.request = value
-	case "logger":
-		c.logger = value.Str
-	case "user_id":
-		c.user = value.Str
-	case "status":
-		c.status = value.Raw
+func compileTable(format *jsonFormat, names scope) (*table, error) {
+	var described members
+	if !described.scanJSON(bareVariable.ReplaceAllString(format.members, `$1$$$2$3`)) {
+		return nil, errors.New("it begins with { but is not a JSON object")
 	}
-}
-
-func (c *caddyLine) fill(p *Parser) (err error) {
-	e := &p.entry
-	var client, peer, method, target string
-	for key, value := range c.request.ForEach {
-		switch key.Str {
-		case "client_ip":
-			client = value.Str
-		case "remote_ip", "remote_addr":
-			peer = value.Str
-		case "method":
-			method = value.Str
-		case "uri":
-			target = value.Str
-		case "host":
-			e.Host = value.Str
-		case "headers":
-			p.setCaddyHeaders(value)
+	t := &table{jsonFormat: format}
+	nodes := []*node{&t.root}
+	for _, m := range described {
+		n := nodes[m.parent+1].add(m.name)
+		nodes = append(nodes, n)
+		value, err := compileTemplate(new(scratch).unescape(m.value, backslashes), names, noEscapes)
+		switch {
+		case err != nil:
+			return nil, err
+		case value.prefix == "" && len(value.steps) == 1 && value.steps[0].literal == "":
+			n.field = value.steps[0].field
+		case slices.ContainsFunc(value.steps, func(s step) bool { return s.field != unused }):
+			n.template = value
 		}
 	}
-	e.User = c.user
-	e.At, err = c.began()
-	return cmp.Or(err, e.setClient(cmp.Or(client, peer)), e.setRequest(method, target), e.setStatus(cmp.Or(c.status, "-")))
-}
-
-func (p *Parser) setCaddyHeaders(headers gjson.Result) {
-	if len(p.Headers) == 0 {
-		return
-	}
-	for name, values := range headers.ForEach {
-		var lines []string
-		for _, line := range values.ForEach {
-			lines = append(lines, line.Str)
-		}
-		p.setHeader(name.Str, strings.Join(lines, "\n"))
-	}
-}
-
-// began reads the default of seconds, and the settings of time_format and duration_format
-// that leave no doubt of their meaning.
-func (c *caddyLine) began() (at int64, err error) {
-	const mostSeconds = 1e10
-	if c.ended.Type == gjson.Number {
-		seconds := c.ended.Num
-		for range 3 { // milliseconds, microseconds or nanoseconds
-			if seconds > mostSeconds {
-				seconds /= 1000
+	if format.headerPath != nil {
+		for _, header := range append([]string{ForwardedFor}, names.headers...) {
+			n := &t.root
+			for _, name := range format.headerPath(header) {
+				n = n.add(name)
+			}
+			if n.field == unused {
+				n.field = names.lookUp(headerVariable(header)).field
 			}
 		}
-		at = int64(math.Round(min(max(seconds, 0), mostSeconds) * 1e6))
-	} else if at, err = parseTime(c.ended.Str, time.RFC3339, "2006-01-02T15:04:05Z0700", commonTime); err != nil {
-		return 0, err
 	}
-	if length, err := time.ParseDuration(c.duration.Str); err == nil {
-		return at - length.Microseconds(), nil
-	}
-	return at - int64(math.Round(min(max(c.duration.Num, 0), mostSeconds)*1e6)), nil
+	return t, nil
 }
 
-type traefikLine struct{ began, client, peer, user, method, host, target, status string }
-
-func (t *traefikLine) note(key string, value gjson.Result) {
-	switch key {
-	case "StartUTC", "StartLocal":
-		t.began = value.Str
-	case "time": // when the line was written
-		t.began = cmp.Or(t.began, value.Str)
-	case "ClientHost":
-		t.client = value.Str
-	case "ClientAddr":
-		t.peer = value.Str
-	case "ClientUsername":
-		t.user = value.Str
-	case "RequestMethod":
-		t.method = value.Str
-	case "RequestHost":
-		t.host = value.Str
-	case "RequestPath":
-		t.target = value.Str
-	case "DownstreamStatus":
-		t.status = value.Raw
-	}
-}
-
-func (t *traefikLine) fill(e *Entry) (err error) {
-	e.Host, e.User = orEmpty(t.host), orEmpty(t.user)
-	if e.setClient(t.client) != nil { // it is copied from X-Forwarded-For, so it can be anything
-		if err := e.setClient(t.peer); err != nil {
-			return err
+// fill sets the values that the parser's members hold. Of two members for one field, the first counts.
+func (t *table) fill(p *Parser) {
+	clear(p.values)
+	p.nodes = append(p.nodes[:0], &t.root)
+	for i := range p.members {
+		m, n := &p.members[i], p.nodes[p.members[i].parent+1]
+		if n != nil {
+			n = n.child(m.name)
+		}
+		if p.nodes = append(p.nodes, n); n == nil || m.value == "" {
+			continue
+		}
+		value := p.scratch.unescape(m.value, backslashes)
+		switch known := &p.values[n.field]; {
+		case n.template != nil:
+			n.template.match(value, p.values) // the entry's checks report what is then missing
+		case orEmpty(*known) == "":
+			*known = value
+		case m.repeated && len(p.scratch) < MaxLine:
+			*known = p.scratch.join(*known, "\n", value)
 		}
 	}
-	e.At, err = parseTime(t.began, time.RFC3339)
-	return cmp.Or(err, e.setRequest(t.method, t.target), e.setStatus(cmp.Or(t.status, "-")))
+}
+
+// fields lists what the members below n can hold.
+func (n *node) fields() (all []field) {
+	if all = []field{n.field}; n.template != nil {
+		all = n.template.fields()
+	}
+	for _, c := range slices.Concat(n.children[:]...) {
+		all = append(all, c.fields()...)
+	}
+	return all
+}
+
+func (t *template) fields() (all []field) {
+	for _, s := range t.steps {
+		all = append(all, s.field)
+	}
+	return all
+}
+
+// isJSON tells an object from text that only begins with a brace.
+func isJSON(text string) bool {
+	rest, braced := strings.CutPrefix(text, "{")
+	return braced && at(rest, skipSpace(rest, 0)) == '"'
 }

@@ -4,12 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unsafe"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -17,7 +16,11 @@ import (
 // MaxLine is the length of the longest line that is read.
 const MaxLine = 256 << 10
 
-var errTooLong = errors.New("longer than 256 KiB")
+var (
+	errTooLong  = errors.New("longer than 256 KiB")
+	errCutShort = errors.New("the log ends within a line that the container runtime split")
+	errBinary   = errors.New("binary data, not text")
+)
 
 // Line is a line that is not blank. It has an Entry or an Err.
 type Line struct {
@@ -27,22 +30,17 @@ type Line struct {
 	Err    error
 }
 
-// Read calls visit for each line of a log, which may be compressed with gzip, until
-// visit returns an error. A line's strings, and its Entry's, are valid only during the
-// call: visit clones any that it keeps.
+// Read calls visit for each line of a log, which may be compressed, until visit returns an
+// error. It passes over comments. A line's strings, and its Entry's, are valid only during
+// the call: visit clones any that it keeps.
 func (p *Parser) Read(log io.Reader, visit func(Line) error) error {
-	err := p.read(log, visit)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("the compressed data is cut short; to replay what is left, pipe it through zcat: %w", err)
-	}
-	return err
+	p.w3c, p.pieces = nil, [2][]byte{}
+	return decompress(log, func(plain io.Reader) error {
+		return p.readLines(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), visit)
+	})
 }
 
-func (p *Parser) read(log io.Reader, visit func(Line) error) error {
-	text, err := decode(log)
-	if err != nil {
-		return err
-	}
+func (p *Parser) readLines(text io.Reader, visit func(Line) error) error {
 	chunks := bufio.NewScanner(text)
 	chunks.Buffer(make([]byte, MaxLine), MaxLine+1)
 	chunks.Split(splitChunks)
@@ -55,33 +53,48 @@ func (p *Parser) read(log io.Reader, visit func(Line) error) error {
 				continue
 			}
 			number++
-			line := Line{Number: number, Text: strings.TrimSpace(strings.TrimPrefix(strings.TrimLeft(raw, "\x00"), "\ufeff"))} // joined files keep their marks
-			switch {
-			case line.Text == "":
-				continue
-			case withinLine && len(raw) >= MaxLine:
-				line.Err = errTooLong
-			default:
-				line.Entry, line.Err = p.Parse(line.Text)
-			}
-			if err := visit(line); err != nil {
+			line := Line{Number: number, Text: trimLine(raw)}
+			if err := p.visitLine(line, withinLine && len(raw) >= MaxLine, visit); err != nil {
 				return err
 			}
 		}
 	}
+	if held := slices.Concat(p.pieces[:]...); len(held) > 0 && chunks.Err() == nil {
+		return visit(Line{Number: number, Text: string(held), Err: errCutShort})
+	}
 	return chunks.Err()
 }
 
-func decode(log io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(log, 64<<10)
-	log = buffered
-	magic, err := buffered.Peek(2)
-	if string(magic) == "\x1f\x8b" {
-		log, err = gzip.NewReader(buffered)
-	} else if errors.Is(err, io.EOF) {
-		err = nil
+// trimLine keeps spaces at the end, where a container runtime may have split a longer line.
+// Joined files keep their byte order marks.
+func trimLine(raw string) string {
+	text := strings.TrimPrefix(raw[skipSpace(raw, 0):], "\ufeff")
+	return strings.TrimSuffix(strings.TrimSuffix(text[skipSpace(text, 0):], "\n"), "\r")
+}
+
+func (p *Parser) visitLine(line Line, tooLong bool, visit func(Line) error) error {
+	switch {
+	case line.Text == "":
+		return nil
+	case tooLong:
+		line.Err = errTooLong
+	default:
+		line.Err = p.parse(line.Text)
 	}
-	return transform.NewReader(log, unicode.BOMOverride(transform.Nop)), err
+	switch {
+	case line.Err == nil:
+		line.Entry = &p.entry
+		for ; p.repeats > 1; p.repeats-- {
+			if err := visit(line); err != nil {
+				return err
+			}
+		}
+	case errors.Is(line.Err, errNoEntry):
+		return nil
+	case strings.ContainsFunc(line.Text, func(r rune) bool { return r < '\a' }):
+		line.Text, line.Err = "", errBinary
+	}
+	return visit(line)
 }
 
 // splitChunks yields as many whole lines as there are, or else a piece of one that is too long.

@@ -22,6 +22,7 @@ var body = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("report").Funcs(template.FuncMap{
 		"number": number, "count": count, "share": share, "stamp": stamp, "policy": policy, "withBurst": withBurst,
 		"whom": whom, "slotLength": slotLength, "worst": worst, "undecided": undecided, "peak": peak,
+		"onlyShadow": onlyShadow, "logs": logs, "bans": bans,
 		"trafficPlot": trafficPlot, "refusalPlot": refusalPlot, "peakPlot": peakPlot,
 	}).Parse(source))
 })

@@ -81,12 +81,13 @@ func (p *plot) addBars(counts []int64, ceiling int64, describe func(i int) (tone
 	}
 }
 
-// addTimes marks up to four round times, in labels short enough for a phone.
+// addTimes marks two to four round times, in labels short enough for a phone. No step is over
+// twice the one before it, or a span could be left with one.
 func (p *plot) addTimes(t replay.Timeline) {
 	const day = 86400
 	start, span := t.Start.Unix(), t.Seconds*int64(len(t.Requests))
 	step := int64(1)
-	for _, round := range []int64{2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, day} {
+	for _, round := range []int64{2, 3, 5, 10, 15, 30, 60, 120, 180, 300, 600, 900, 1800, 3600, 2 * 3600, 3 * 3600, 6 * 3600, 12 * 3600, day} {
 		if step*4 < span {
 			step = round
 		}
@@ -108,12 +109,22 @@ func (p *plot) addTimes(t replay.Timeline) {
 
 func trafficPlot(t replay.Timeline) *plot {
 	p, ceiling := newPlot("Requests and refusals over time", slices.Max(t.Requests))
+	over := slices.Clone(t.Refused) // drawn behind the refusals, so that the two stack
+	for i, n := range t.ShadowRefused {
+		if over[i] += n; n == 0 {
+			over[i] = 0
+		}
+	}
 	for _, series := range []struct {
 		counts []int64
 		tone   string
-	}{{t.Requests, "all"}, {t.Refused, "bad"}} {
+	}{{t.Requests, "all"}, {over, "warn"}, {t.Refused, "bad"}} {
 		p.addBars(series.counts, ceiling, func(i int) (string, string) {
-			return series.tone, fmt.Sprintf("%s: %s, %s refused", stamp(t.Slot(i)), count(t.Requests[i], "request"), number(t.Refused[i]))
+			tip := fmt.Sprintf("%s: %s, %s refused", stamp(t.Slot(i)), count(t.Requests[i], "request"), number(t.Refused[i]))
+			if over[i] > 0 {
+				tip += ", " + number(t.ShadowRefused[i]) + " over a shadow limit"
+			}
+			return series.tone, tip
 		})
 	}
 	p.addTimes(t)

@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -74,6 +75,38 @@ func TestTextHoldsNothingThatATerminalActsOn(t *testing.T) {
 	}
 	if strings.ContainsAny(got, "\x1b\x07\u202e") {
 		t.Errorf("control characters in %q", got)
+	}
+}
+
+func sample(t *testing.T, policy string) (text, page string) {
+	t.Helper()
+	settings, err := config.Parse("weir.yaml", []byte(policy))
+	if err != nil {
+		t.Fatal(err)
+	}
+	open := func() (io.ReadCloser, error) { return os.Open("../testdata/access.log") }
+	r, err := replay.Run(t.Context(), settings, []replay.Log{{Name: "<b>.log", Open: open}}, replay.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var asText, asPage strings.Builder
+	if err := errors.Join(render.Text(&asText, r), render.HTML(&asPage, r)); err != nil {
+		t.Fatal(err)
+	}
+	return asText.String(), asPage.String()
+}
+
+func TestTheHeadingAgreesWithTheLimits(t *testing.T) {
+	const trial = "{name: trial, rate: 10/min, shadow: true}"
+	for policy, want := range map[string][2]string{
+		"limits: [" + trial + "]":                                               {"UTC.\n17 (27.9%) would have been over a shadow limit", "<h1>17 of 61 requests would have been over a shadow limit"},
+		"limits: [{name: a, rate: 20/min}, " + trial + "]":                      {"4 (6.6%) would have been refused.\n13 more (21.3%)", "<h1>4 of 61 requests would have been refused"},
+		"{deny: [198.51.100.7], limits: [{name: a, rate: 1/day, ban_for: 1h}]}": {"24 requests would have got 403", "ban_for would have started"},
+		"limits: [{name: a, rate: 10/min}]":                                     {"Read <b>.log: 61 requests (combined)", "Read &lt;b&gt;.log: 61 requests"},
+	} {
+		if text, page := sample(t, policy); !strings.Contains(text, want[0]) || !strings.Contains(page, want[1]) {
+			t.Errorf("%s: want %q in:\n%s\n%s", policy, want, text, page[strings.Index(page, "<h1>"):][:500])
+		}
 	}
 }
 

@@ -13,10 +13,16 @@ import (
 // Text writes the report as tables for a terminal.
 func Text(out io.Writer, r *replay.Report) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "%s from %s to %s UTC.\n", count(r.Requests, "request"), stamp(r.From), stamp(r.To))
-	fmt.Fprintf(w, "%s (%s) would have been refused.\n", number(r.Refused), share(r.Refused, r.Requests))
+	for _, log := range logs(r) {
+		fmt.Fprintln(w, "Read", log)
+	}
+	fmt.Fprintf(w, "\n%s from %s to %s UTC.\n", count(r.Requests, "request"), stamp(r.From), stamp(r.To))
+	writeTotals(w, r)
 	for _, note := range undecided(r) {
 		fmt.Fprintln(w, note)
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(w, "\nWarning: %s\n", warning)
 	}
 
 	fmt.Fprint(w, "\nLIMIT\tPOLICY\tREQUESTS\tREFUSED\tCALLERS\tCALLERS REFUSED\n")
@@ -39,13 +45,25 @@ func Text(out io.Writer, r *replay.Report) error {
 	if r.Skipped > 0 {
 		fmt.Fprintf(w, "\n%s skipped:\n", count(r.Skipped, "unreadable line"))
 		for _, line := range r.SkippedLines {
-			fmt.Fprintf(w, "  %s:%d: %s: %s\n", line.File, line.Line, line.Reason, line.Text)
+			fmt.Fprintf(w, "  %s:%d: %s\n", line.File, line.Line, line.Cause())
 		}
 		if more := r.Skipped - int64(len(r.SkippedLines)); more > 0 {
 			fmt.Fprintf(w, "  and %s more\n", number(more))
 		}
 	}
 	return w.Flush()
+}
+
+func writeTotals(w io.Writer, r *replay.Report) {
+	shadowed, shadowedShare := number(r.ShadowRefused), share(r.ShadowRefused, r.Requests)
+	if onlyShadow(r) {
+		fmt.Fprintf(w, "%s (%s) would have been over a shadow limit, which only reports them.\n", shadowed, shadowedShare)
+		return
+	}
+	fmt.Fprintf(w, "%s (%s) would have been refused.\n", number(r.Refused), share(r.Refused, r.Requests))
+	if r.ShadowRefused > 0 {
+		fmt.Fprintf(w, "%s more (%s) would have been over a shadow limit, which only reports them.\n", shadowed, shadowedShare)
+	}
 }
 
 func writeLimit(w io.Writer, timeline replay.Timeline, l replay.Limit) {
@@ -58,6 +76,9 @@ func writeLimit(w io.Writer, timeline replay.Timeline, l replay.Limit) {
 	}
 	for _, note := range l.Notes {
 		fmt.Fprintf(w, "  %s\n", note)
+	}
+	if l.Bans > 0 {
+		fmt.Fprintf(w, "  %s\n", bans(l))
 	}
 	if p := l.Peak; p != nil {
 		fmt.Fprintf(w, "  Peak use per caller in one window\tmedian %s, p99 %s, highest %s\n", number(p.Median), number(p.P99), number(p.Highest))

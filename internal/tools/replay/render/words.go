@@ -80,8 +80,44 @@ func worst(t replay.Timeline, refused []int64) string {
 	return fmt.Sprintf("%s in the %s from %s", number(refused[slot]), slotLength(t), stamp(t.Slot(slot)))
 }
 
+// onlyShadow reports whether every limit that was judged is in shadow mode. The report then
+// leads with what those limits would refuse, since the policy itself refuses nothing.
+func onlyShadow(r *replay.Report) bool {
+	judged := slices.DeleteFunc(slices.Clone(r.Limits), func(l replay.Limit) bool { return !l.Judged })
+	return len(judged) > 0 && !slices.ContainsFunc(judged, func(l replay.Limit) bool { return !l.Shadow })
+}
+
+// maxLogs is how many logs are named, since CloudFront writes thousands a day.
+const maxLogs = 10
+
+// logs describes each log, as in "access.log: 61 requests (combined)".
+func logs(r *replay.Report) (lines []string) {
+	for _, log := range r.Logs[:min(len(r.Logs), maxLogs)] {
+		line := log.Name + ": " + count(log.Requests, "request")
+		if len(log.Formats) > 0 {
+			line += " (" + strings.Join(log.Formats, ", ") + ")"
+		}
+		if log.Skipped > 0 {
+			line += ", " + count(log.Skipped, "unreadable line")
+		}
+		lines = append(lines, line)
+	}
+	if more := len(r.Logs) - maxLogs; more > 0 {
+		lines = append(lines, count(int64(more), "more log"))
+	}
+	return lines
+}
+
+// bans says what a limit's ban_for would have done.
+func bans(l replay.Limit) string {
+	return "Its ban_for would have started " + count(l.Bans, "ban") + ". The refusals include the requests made during a ban."
+}
+
 // undecided tells of the requests that would have been neither admitted nor refused with 429.
 func undecided(r *replay.Report) (notes []string) {
+	if r.Denied > 0 {
+		notes = append(notes, count(r.Denied, "request")+" would have got 403, for the deny list.")
+	}
 	if r.Malformed > 0 {
 		notes = append(notes, count(r.Malformed, "request")+" would have got 400, for an ambiguous key or path.")
 	}
