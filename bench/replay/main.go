@@ -1,13 +1,11 @@
-// Command replay measures weir replay on one core, on generated logs of several sizes.
+// Command replay measures weir replay on one core, on generated logs of each format and several sizes.
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -26,16 +24,30 @@ limits:
   - {name: site, rate: 2000/s, algorithm: fixed, key: global}`
 
 type scenario struct {
-	name           string
+	format         *format
 	lines, callers int
 	policy         string
 }
 
-var scenarios = []scenario{
-	{"1M lines, 10,000 callers", 1e6, 1e4, oneLimit},
-	{"10M lines, 10,000 callers", 1e7, 1e4, oneLimit},
-	{"1M lines, 10,000 callers, four limits", 1e6, 1e4, fourLimits},
-	{"2M lines, 1,000,000 callers", 2e6, 1e6, oneLimit},
+func (c scenario) name() string {
+	name := fmt.Sprintf("%s, %dk lines, %dk callers", c.format.name, c.lines/1000, c.callers/1000)
+	if c.policy == fourLimits {
+		name += ", four limits"
+	}
+	return name
+}
+
+func scenarios() []scenario {
+	combined := &formats[0]
+	all := []scenario{
+		{combined, 1e7, 1e4, oneLimit},
+		{combined, 1e6, 1e4, fourLimits},
+		{combined, 2e6, 1e6, oneLimit},
+	}
+	for i := range formats {
+		all = append(all, scenario{&formats[i], 5e4, 1e3, oneLimit}, scenario{&formats[i], 1e6, 1e4, oneLimit})
+	}
+	return all
 }
 
 var keep = flag.String("logs", "", "a `folder` in which to keep the generated logs between runs")
@@ -47,23 +59,29 @@ func run(s *rig.Suite) error {
 	if err != nil {
 		return err
 	}
-	rig.Header("Case", "Lines a second", "Ratio to a million", "Peak memory", "Refused")
-	for _, c := range scenarios {
-		if !s.Wants(c.name) {
+	rig.Header("Case", "Lines a second", "Target", "Ratio", "Peak memory", "Refused")
+	for _, c := range scenarios() {
+		if !s.Wants(c.name()) {
 			continue
 		}
-		log := filepath.Join(cmp.Or(*keep, s.Dir), fmt.Sprintf("%d-%d.log", c.lines, c.callers))
+		log := filepath.Join(cmp.Or(*keep, s.Dir), fmt.Sprintf("%s-%d-%d.log", c.format.name, c.lines, c.callers))
 		if _, err := os.Stat(log); err != nil {
 			if err := c.generate(log); err != nil {
 				return err
 			}
 		}
 		results, err := rig.Alternate(s, 1, func(int) (result, error) { return c.measure(s, weir, log) }, func(r result) float64 { return r.perSecond })
+		if *keep == "" {
+			_ = os.Remove(log) // together they take several gigabytes
+		}
 		if err != nil {
 			return err
 		}
-		r := results[0]
-		rig.Row(c.name, rig.Thousands(r.perSecond), rig.Ratio(r.perSecond, 1e6), fmt.Sprint(r.peakKiB>>10, " MiB"), fmt.Sprint(100*r.Refused/r.Requests, "%"))
+		r, target := results[0], 5e5
+		if c.format == &formats[0] {
+			target = 1e6
+		}
+		rig.Row(c.name(), rig.Thousands(r.perSecond), rig.Thousands(target), rig.Ratio(r.perSecond, target), fmt.Sprint(r.peakKiB>>10, " MiB"), fmt.Sprint(100*r.Refused/r.Requests, "%"))
 	}
 	return nil
 }
@@ -75,7 +93,7 @@ type result struct {
 }
 
 func (c scenario) measure(s *rig.Suite, weir, log string) (r result, err error) {
-	cmd := s.Command("0", weir, "replay", "--json", "--config", s.File("weir.yaml", c.policy), log)
+	cmd := s.Command("0", weir, "replay", "--json", "--config", s.File("weir.yaml", c.policy), "--format", c.format.flag, log)
 	cmd.Stderr = os.Stderr
 	start := time.Now()
 	output, err := cmd.Output()
@@ -84,34 +102,8 @@ func (c scenario) measure(s *rig.Suite, weir, log string) (r result, err error) 
 	}
 	r.perSecond, r.peakKiB = float64(c.lines)/time.Since(start).Seconds(), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	if err = json.Unmarshal(output, &r); err == nil && r.Requests != c.lines {
-		err = fmt.Errorf("%s: %d requests were read", c.name, r.Requests)
+		err = fmt.Errorf("%s: %d requests were read", c.name(), r.Requests)
 	}
 	return r, err
 }
 
-// generate writes a thousand combined lines for each second. A fifth come from ten busy
-// callers, and one in ten is written up to five minutes late.
-func (c scenario) generate(path string) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	w, random := bufio.NewWriterSize(file, 1<<20), rand.New(rand.NewPCG(1, 2))
-	requests := []string{"GET /api/orders/%d?expand=items", "GET /static/app.%d.js", "GET /blog/post-%d/", "POST /login?next=%d"}
-	start := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
-	for i := range c.lines {
-		caller, second := random.IntN(c.callers), i/1000
-		if random.IntN(5) == 0 {
-			caller %= 10
-		}
-		if random.IntN(10) == 0 {
-			second -= random.IntN(300)
-		}
-		fmt.Fprintf(w, `10.%d.%d.%d - - [%s] "`+requests[random.IntN(len(requests))]+` HTTP/1.1" 200 %d "https://shop.example/catalogue" `+
-			`"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"`+"\n",
-			caller>>16, caller>>8&255, caller&255, start.Add(time.Duration(second)*time.Second).Format("02/Jan/2006:15:04:05 -0700"),
-			random.IntN(5000), random.IntN(100_000))
-	}
-	return w.Flush()
-}
