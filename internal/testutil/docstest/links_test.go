@@ -40,6 +40,8 @@ func TestEveryLinkResolvesAndTheReadmeListsEveryPage(t *testing.T) {
 	if err != nil || docs == nil {
 		t.Fatalf("no docs: %v", err)
 	}
+	guides, _ := fs.Glob(tree, "docs/guides/*.md") // the pattern is good
+	docs = append(docs, guides...)
 	listed := matches(t, link, "README.md")
 	for _, page := range docs {
 		if !slices.Contains(listed, page) {

@@ -27,7 +27,9 @@ import { badge, button, duration, finding, foreign, moment, plural } from "./wor
 const REASONS = {
   delay: "failures from there at this account have earned a delay",
   source: "that address has failed too often, across all accounts",
-  account: "failed attempts have used up the account's budget for strangers",
+  account: "failed attempts have used up one of the account's budgets",
+  codes: "wrong second-factor codes have used up their budget",
+  crowded: "a flood of names has filled the guard's tables",
   pace: "strangers are trying this account too quickly",
   full: "the guard has no room to count a new name",
 };
