@@ -206,7 +206,8 @@ func (g *gateway) audit(judge app, victim string, insider []pair, ways ...wayIn)
 			all = slices.Concat(anyMutations, formMutations)
 		}
 		for i := range 1 + *mutations {
-			password := fmt.Sprintf("guess%dx%dx", n, i)
+			address := g.browser().address
+			password := fmt.Sprintf("guess%dx", g.clients) // a new one, or an earlier check would pass for this one's
 			try := guess{wayIn: way, Rand: random, account: victim, password: password, insider: insider, scheme: "Basic %s", base64: base64.StdEncoding, encode: asForm}
 			try.headers, try.fields = slices.Clone(way.headers), slices.Clone(way.fields)
 			if i > 0 { // each mutation in turn, and from the second round on with others
@@ -215,7 +216,6 @@ func (g *gateway) audit(judge app, victim string, insider []pair, ways ...wayIn)
 			for range try.IntN(1 + min(i/len(all), 2)) {
 				pick(&try, all...)(&try)
 			}
-			address := g.browser().address
 			request := try.text(g.Listen, address)
 			status, standing := g.sendRaw(request), g.operate("explain", victim, address)
 			switch wasChecked := judge.hasChecked(victim, password); {
