@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +16,13 @@ import (
 // answer follows the body of an answer, for the costs that it states and the places that its end frees.
 type answer struct {
 	left   int64 // of its Content-Length, or negative if it has none
-	meters map[*usage.Source]*usage.Meter
+	meters []sourceMeter
+}
+
+// sourceMeter reads the answer for all limits with one source. Its Meter is nil once they are settled.
+type sourceMeter struct {
+	source *usage.Source
+	*usage.Meter
 }
 
 // Settle corrects what an admitted request reserved, now that its answer's header is known. A
@@ -53,11 +60,8 @@ func (t *Ticket) Settle(ctx context.Context, status int, header http.Header) err
 }
 
 func (a *answer) watch(source *usage.Source, header http.Header) {
-	if a.meters == nil {
-		a.meters = map[*usage.Source]*usage.Meter{}
-	}
-	if a.meters[source] == nil {
-		a.meters[source] = source.NewMeter(header)
+	if !slices.ContainsFunc(a.meters, func(m sourceMeter) bool { return m.source == source }) {
+		a.meters = append(a.meters, sourceMeter{source, source.NewMeter(header)})
 	}
 }
 
@@ -81,9 +85,9 @@ func (t *Ticket) Relay(piece []byte) {
 func (t *Ticket) relay(piece []byte) {
 	a := t.answer
 	a.left -= int64(len(piece))
-	for source, meter := range a.meters {
-		if meter.Write(piece) || a.left == 0 {
-			t.settleFrom(source, true)
+	for i := range a.meters {
+		if m := &a.meters[i]; m.Meter != nil && (m.Write(piece) || a.left == 0) {
+			t.settleFrom(m, true)
 		}
 	}
 	if a.left == 0 {
@@ -99,8 +103,10 @@ func (t *Ticket) Finish(whole bool, trailer http.Header) {
 	case t.answer == nil: // the client left before the header
 		t.settleLate(func(c *Check) (int64, bool) { return t.unstatedCost(c), c.Limit.CostFrom.LLM })
 	default:
-		for source := range t.answer.meters {
-			t.settleFrom(source, whole)
+		for i := range t.answer.meters {
+			if m := &t.answer.meters[i]; m.Meter != nil {
+				t.settleFrom(m, whole)
+			}
 		}
 		t.settleLate(func(c *Check) (int64, bool) {
 			cost, stated := statedCost(trailer[c.Limit.CostHeader])
@@ -123,9 +129,9 @@ func (t *Ticket) Finish(whole bool, trailer http.Header) {
 }
 
 // settleFrom settles the checks whose cost a source's meter has read.
-func (t *Ticket) settleFrom(source *usage.Source, whole bool) {
-	meter := t.answer.meters[source]
-	delete(t.answer.meters, source)
+func (t *Ticket) settleFrom(m *sourceMeter, whole bool) {
+	source, meter := m.source, m.Meter
+	m.Meter = nil
 	defer meter.Close()
 	t.settleLate(func(c *Check) (int64, bool) {
 		if c.Limit.source != source {

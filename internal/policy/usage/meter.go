@@ -181,7 +181,7 @@ func (m *Meter) readEvents(text []byte) {
 			copy(l.start[l.length:], line)
 		}
 		if skip := max(0, len(dataField)-l.length); skip < len(line) && string(l.start[:len(dataField)]) == dataField {
-			m.scanner.scan(line[skip:])
+			m.scanner.scanEvent(line[skip:])
 		}
 		if l.length += len(line); line[len(line)-1] == '\n' {
 			m.endLine()

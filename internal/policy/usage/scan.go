@@ -49,6 +49,7 @@ func (p *path) child(name []byte) *path {
 const (
 	maxDepth = 16
 	maxToken = 192
+	maxHead  = 512
 )
 
 // scanner finds values in JSON that arrives in pieces, in constant memory. The libraries'
@@ -59,20 +60,74 @@ type scanner struct {
 	// found is given each value that has a field: its first maxToken bytes, and its length.
 	found func(f field, token []byte, length int)
 
+	position
+	token [maxToken]byte
+
+	// head is how an earlier event began, up to its first value that has a field, and afterHead where that led.
+	head      []byte
+	afterHead position
+}
+
+// position is how far a scanner has come in a document.
+type position struct {
 	open    [maxDepth]*path
 	depth   int
 	at      *path // of the next value; nil if it does not matter
 	ended   bool  // an outermost object or array has closed
 	quoted  bool  // within a string
 	escaped bool  // after a backslash in it
-
-	token  [maxToken]byte
-	length int
+	length  int   // of the current token
 }
 
 // reset readies the scanner for a new document.
 func (s *scanner) reset() {
 	s.depth, s.at, s.ended, s.quoted, s.escaped, s.length = 0, s.root, false, false, false, 0
+}
+
+// scanEvent is scan for the data of an event. Most of a stream's text is the id, the model
+// and the like, with which every event begins, so a beginning that repeats is skipped.
+func (s *scanner) scanEvent(text []byte) {
+	switch {
+	case s.depth > 0 || s.quoted || s.at != s.root:
+	case s.head != nil && bytes.HasPrefix(text, s.head):
+		s.position, text = s.afterHead, text[len(s.head):]
+	default:
+		text = text[s.scanHead(text[:min(len(text), maxHead)]):]
+	}
+	s.scan(text)
+}
+
+// scanHead scans text up to the first value that has a field, and returns how much that was.
+func (s *scanner) scanHead(text []byte) (size int) {
+	for part := range bytes.SplitAfterSeq(text, []byte(":")) {
+		s.scan(part)
+		if size += len(part); s.at != nil && s.at.field != 0 {
+			s.head, s.afterHead = append(s.head[:0], text[:size]...), s.position
+			break
+		}
+	}
+	return size
+}
+
+// Classes of bytes outside strings.
+const (
+	nests     = 1 << iota // begins a string, or opens or closes an object or an array
+	separates             // otherwise ends a number or a word
+)
+
+var classes = [256]uint8{
+	'"': nests, '{': nests, '}': nests, '[': nests, ']': nests,
+	':': separates, ',': separates, ' ': separates, '\t': separates, '\r': separates, '\n': separates,
+}
+
+// span returns how many bytes of text come before one of a class.
+func span(text []byte, class uint8) int {
+	for i, c := range text {
+		if classes[c]&class != 0 {
+			return i
+		}
+	}
+	return len(text)
 }
 
 func (s *scanner) scan(text []byte) {
@@ -81,6 +136,7 @@ func (s *scanner) scan(text []byte) {
 			text = s.scanString(text)
 			continue
 		}
+		size := 1
 		switch text[0] {
 		case '"':
 			s.quoted, s.length = true, 0
@@ -88,7 +144,9 @@ func (s *scanner) scan(text []byte) {
 			s.takeName()
 		case ',':
 			s.takeValue()
-			s.at = s.container()
+			if s.at = s.container(); s.at == nil { // nothing in here matters, as in an embedding's numbers
+				size = span(text, nests)
+			}
 		case '{', '[':
 			if s.depth < maxDepth {
 				s.open[s.depth] = s.at
@@ -101,9 +159,10 @@ func (s *scanner) scan(text []byte) {
 			}
 		case ' ', '\t', '\r', '\n':
 		default:
-			s.keep(text[:1])
+			size = span(text, nests|separates)
+			s.keep(text[:size])
 		}
-		text = text[1:]
+		text = text[size:]
 	}
 }
 
@@ -137,7 +196,7 @@ func endsInEscape(text []byte) (odd bool) {
 }
 
 func (s *scanner) keep(text []byte) {
-	if s.length < maxToken {
+	if s.at != nil && s.length < maxToken {
 		copy(s.token[s.length:], text)
 	}
 	s.length += len(text)

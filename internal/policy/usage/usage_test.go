@@ -140,6 +140,25 @@ func FuzzAModelsTextCannotPoseAsUsage(f *testing.F) {
 	})
 }
 
+// Pieces of one byte have no beginning that could be skipped.
+func FuzzAStreamCostsTheSameInAnyPieces(f *testing.F) {
+	for _, answer := range answers {
+		f.Add(answer.body)
+	}
+	f.Add(events(chatWord, strings.Replace(chatWord, "Hi", "A longer word", 1), `{"id":"c","usage":{"total_tokens":7}}`))
+	f.Fuzz(func(t *testing.T, body string) {
+		costs := map[string]bool{}
+		for _, size := range []int{1, 50, 1 << 20} {
+			m, final := meter(usage.LLM, stream, "", body+body, size)
+			cost, reported := m.Cost(nil, 0, false)
+			costs[fmt.Sprint(cost, reported, final)] = true
+		}
+		if len(costs) > 1 {
+			t.Errorf("got %v", costs)
+		}
+	})
+}
+
 func TestReservations(t *testing.T) {
 	image := strings.Repeat("A", 1<<20)
 	for name, c := range map[string]struct {
@@ -184,5 +203,24 @@ func TestAStreamAllocatesNothing(t *testing.T) {
 	m, event := usage.LLM.NewMeter(http.Header{"Content-Type": {stream}}), []byte(events(chatWord))
 	if n := testing.AllocsPerRun(100, func() { m.Write(event) }); n > 0 {
 		t.Errorf("%v allocations an event", n)
+	}
+}
+
+func BenchmarkMeter(b *testing.B) {
+	const chunk = `{"id":"chatcmpl-0123456789abcdefghijklmnopqrs","object":"chat.completion.chunk","created":1798761600,"model":"a-model-2027-01-01",` +
+		`"service_tier":"default","system_fingerprint":"fp_0123456789",` +
+		`"choices":[{"index":0,"delta":{"content":" the"},"logprobs":null,"finish_reason":null}],"usage":null}`
+	for name, c := range map[string]struct{ kind, piece string }{
+		"chat event":     {stream, events(chunk)},
+		"messages event": {stream, "event: content_block_delta\n" + events(anthropicWord)},
+		"embedding":      {plain, `{"data":[{"embedding":[` + strings.Repeat("\n        -0.0123456789,", 1535) + `0]}]}`},
+	} {
+		b.Run(name, func(b *testing.B) {
+			m, piece := usage.LLM.NewMeter(http.Header{"Content-Type": {c.kind}}), []byte(c.piece)
+			b.SetBytes(int64(len(piece)))
+			for b.Loop() {
+				m.Write(piece)
+			}
+		})
 	}
 }
