@@ -107,7 +107,11 @@ func (f *Folder) open() error {
 	options.Sync = f.durable.save
 	f.counts.store = memory.New(options)
 	f.durable.store = f.counts.store
-	return errors.Join(f.counts.load(), f.durable.load(), f.outage.load())
+	if err := errors.Join(f.counts.load(), f.durable.load(), f.outage.load()); err != nil {
+		return err
+	}
+	f.sweep() // the files also hold keys that were evicted
+	return nil
 }
 
 // makePrivate leaves alone the mode of a folder that was made for other things, such as
