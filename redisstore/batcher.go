@@ -41,6 +41,8 @@ type batcher struct {
 	up                   bool // false while the breaker is open
 	queue                []*call
 	inFlight             []*call
+	resuming             int // answered calls whose callers have not all returned
+	load                 int // the steps of all those calls
 	window               window
 	open                 *call           // the newest call, while it takes more batches
 	known                map[string]byte // the keys of the open call
@@ -59,6 +61,7 @@ func (b *batcher) run(ctx context.Context, steps batch) (store.Outcome, error) {
 	if err != nil {
 		return store.Outcome{}, err
 	}
+	defer b.leave(c)
 	select {
 	case <-c.done:
 	case <-ctx.Done():
@@ -83,12 +86,15 @@ func (b *batcher) join(steps batch) (*call, int, error) {
 			return nil, 0, errOut
 		}
 		b.open = newCall(b.lastOps)
+		b.open.waiters.Store(1)
 		b.queue = append(b.queue, b.open)
 		clear(b.known)
 	}
 	c := b.open
 	at := c.add(steps, b.known)
-	if steps.alone || c.ops >= callOps {
+	c.waiters.Add(1)
+	b.load += len(steps.ops)
+	if steps.alone || c.ops >= callOps || b.window.distant() && c.ops*distantCalls >= b.load {
 		b.open = nil
 	}
 	b.dispatch()
@@ -98,15 +104,29 @@ func (b *batcher) join(steps batch) (*call, int, error) {
 	return c, at, nil
 }
 
-// dispatch sends the calls that are due. Beyond the window, only a full call or an old one is.
+// leave notes that a caller, or the sender, is done with a call.
+func (b *batcher) leave(c *call) {
+	if c.waiters.Add(-1) > 0 {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.resuming, b.load = b.resuming-1, b.load-c.ops
+	b.dispatch()
+}
+
+// dispatch sends the calls that are due. One that is neither full nor old waits for room in the
+// window. If Redis is distant, it also waits for the callers that were just answered, who are
+// ready to run and may have more to ask.
 func (b *batcher) dispatch() {
+	distant := b.window.distant()
 	for len(b.queue) > 0 && len(b.inFlight) < maxInFlight {
 		c := b.queue[0]
-		if c == b.open && c.age == 0 && len(b.inFlight) >= b.window.size() {
+		if c == b.open && c.age == 0 && (len(b.inFlight) >= b.window.size() || distant && b.resuming > 0) {
 			return
 		}
 		b.queue, b.inFlight = slices.Delete(b.queue, 0, 1), append(b.inFlight, c)
-		b.store.senders.do(sendJob{b, c, b.lastBatches > 1})
+		b.store.senders.do(sendJob{b, c, !distant && b.lastBatches > 1})
 	}
 }
 
@@ -137,6 +157,7 @@ func (b *batcher) send(c *call, crowded bool) {
 	}
 	if b.complete(c, answer, err, roundTrip) {
 		close(c.done)
+		b.leave(c)
 	}
 }
 
@@ -157,7 +178,7 @@ func (b *batcher) complete(c *call, answer reply, err error, roundTrip time.Dura
 		return false
 	}
 	c.reply, c.err = answer, err
-	b.inFlight = slices.Delete(b.inFlight, i, i+1)
+	b.inFlight, b.resuming = slices.Delete(b.inFlight, i, i+1), b.resuming+1
 	b.dispatch()
 	return true
 }
@@ -175,7 +196,7 @@ func (b *batcher) tick() {
 			break
 		}
 	}
-	if len(b.inFlight) == 0 {
+	if len(b.inFlight)+len(b.queue) == 0 {
 		b.watchdog = nil
 		return
 	}
@@ -195,7 +216,7 @@ func (b *batcher) trip(cause error) {
 // abandon leaves every caller, now and later, to the outage policy.
 func (b *batcher) abandon() {
 	for _, c := range slices.Concat(b.inFlight, b.queue) {
-		c.err = errOut
+		c.err, b.load = errOut, b.load-c.ops
 		close(c.done)
 	}
 	b.up, b.inFlight, b.queue, b.open, b.window = false, nil, nil, nil, window{}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
 	"github.com/redis/rueidis"
 
@@ -41,6 +42,8 @@ type call struct {
 	resultsEnd         int // the length of the reply, less its records
 
 	age int // in ticks of its batcher's watchdog
+	// waiters counts the callers that have yet to return, and the sender until it has a reply.
+	waiters atomic.Int32
 
 	// Closing done publishes the reply or the error.
 	done chan struct{}

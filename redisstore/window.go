@@ -8,6 +8,9 @@ const (
 	// callSpacing is about twice what a call costs Redis and this process before it decides
 	// anything. Calls that are closer together than that are better sent as one.
 	callSpacing = 50 * time.Microsecond
+	// distantCalls is how many calls share the steps that wait for a distant Redis. With fewer,
+	// Redis and this process take turns to idle; with more, the calls' own cost slows both.
+	distantCalls = 5
 )
 
 // window is how many calls may be in flight before decisions wait to share one. Waiting
@@ -19,6 +22,9 @@ type window struct {
 }
 
 func (w *window) size() int { return minInFlight + w.extra }
+
+// distant reports whether a round trip is spent mostly on the network.
+func (w *window) distant() bool { return w.size() > distantCalls }
 
 // observe moves the window by one call, given a round trip.
 func (w *window) observe(roundTrip time.Duration) {
