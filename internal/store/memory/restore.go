@@ -13,7 +13,7 @@ import (
 
 // Load restores what one call of Save or SaveChanges wrote, in this release or an earlier one,
 // into a store with the same seed that is not in use yet. What it reads replaces what
-// earlier calls read for the same keys.
+// earlier calls read for the same keys. A table may then take twice its cap until the next Sweep.
 func (s *Store) Load(r io.Reader) error {
 	l := loader{copy: shardCopies.Get().(*shardCopy)}
 	defer shardCopies.Put(l.copy)
@@ -197,8 +197,8 @@ func (sh *shard) remove(hash uint64) {
 	}
 }
 
-// restore writes a copy's entries over the shard's. It makes room for all of them, and only
-// then evicts what the cap does not allow.
+// restore writes a copy's entries over the shard's. It evicts only at twice the budget, since a
+// full shard would otherwise be rebuilt for each of thousands of small saves.
 func (sh *shard) restore(c *shardCopy, now int64) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
@@ -225,7 +225,7 @@ func (sh *shard) restore(c *shardCopy, now int64) {
 		}
 		sh.table.keys.Add(int64(b.write(&p, &v, now)))
 	}
-	if sh.block.Load().bytes() > sh.budget {
+	if sh.block.Load().bytes() > 2*sh.budget {
 		sh.rebuild(room{}, now)
 	}
 }
@@ -235,5 +235,9 @@ func (sh *shard) grow(want room, now int64) *block {
 	c := shardCopies.Get().(*shardCopy)
 	defer shardCopies.Put(c)
 	c.unload(sh.table, sh.block.Load(), now)
-	return sh.install(c, c.room().plus(want), want)
+	need := c.room().plus(want)
+	if roomy := need.plus(need.spare(want)); roomy.leastBytes() > sh.budget {
+		need = roomy // install gives spare room only within the budget
+	}
+	return sh.install(c, need, want)
 }

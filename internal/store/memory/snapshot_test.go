@@ -123,3 +123,32 @@ func TestANearlyFullTableIsRestoredWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestSmallSavesOfAFullTableLoadWithFewRebuilds(t *testing.T) {
+	eachAlgorithm(t, open, func(w *storetest.World, algorithm string) {
+		const saves = 200
+		live := memory.New(memory.Options{Clock: w.Clock, Seed: 1, Journal: true})
+		next := memory.New(memory.Options{Clock: w.Clock, Seed: 1})
+		w.Store = live
+		spec := small(w, "a", algorithm, "5/day")
+		limit := w.BindSpec(spec)
+		w.Do(store.Op{Limit: limit, Key: "blocked", Cost: 5})
+		var evictions int
+		for round, keys := 0, 5000; round < saves; round, keys = round+1, 10 {
+			flood(w, store.Op{Limit: limit, Key: strconv.Itoa(round) + "-", Cost: 1}, keys)
+			var file bytes.Buffer
+			before := next.Stats()
+			if err := errors.Join(live.SaveChanges(&file, false), next.Load(&file)); err != nil {
+				w.T.Fatal(err)
+			}
+			if round > 0 && next.Stats()[0].Evicted > before[0].Evicted {
+				evictions++
+			}
+		}
+		next.Sweep()
+		if w.Store = next; evictions > saves/10 || stats(w).Bytes > smallCap {
+			w.T.Errorf("%d of %d saves evicted, leaving %+v", evictions, saves, stats(w))
+		}
+		w.Remaining(w.BindSpec(spec), "blocked", 0)
+	})
+}

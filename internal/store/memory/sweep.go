@@ -1,7 +1,7 @@
 package memory
 
 // Sweep frees the shards whose keys have all long expired, and forgets each table that is
-// then empty and that no limit refers to. Save does so too.
+// then empty and that no limit refers to. It also evicts what Load left over a cap. Save does so too.
 func (s *Store) Sweep() {
 	for _, t := range s.sortedTables() {
 		t.freeExpired()
@@ -30,6 +30,10 @@ func (t *table) freeExpired() {
 	_ = t.eachShard(func(sh *shard) {
 		b, now := sh.block.Load(), t.store.timeline.now()
 		if b == noBlock {
+			return
+		}
+		if b.bytes() > sh.budget {
+			sh.rebuild(room{}, now)
 			return
 		}
 		var v value
