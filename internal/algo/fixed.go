@@ -5,8 +5,12 @@ import "time"
 // The fixed window keeps one counter per window, aligned to the Unix epoch on the
 // clocks of its time zone, and admits while the count stays at most Limit.
 
-// WindowEnd returns the end of the fixed window that holds now.
+// WindowEnd returns the end of the fixed window that holds now. A sliding log of one hit
+// counts as a fixed window that began with it.
 func (r *Rule) WindowEnd(now int64) int64 {
+	if r.Kind == Sliding {
+		return now + r.Window
+	}
 	if r.Zone == nil {
 		return r.wallEnd(now)
 	}

@@ -72,6 +72,9 @@ func (l *Log) hitAt(i int) (gap, cost int64) {
 // Total returns the cost of all the hits.
 func (l *Log) Total() int64 { return int64(l.tally >> totalShift) }
 
+// Newest returns the time of the latest hit that was added.
+func (l *Log) Newest() int64 { return l.newest }
+
 // Len returns the number of hits.
 func (l *Log) Len() int { return int(l.tally % (1 << totalShift) >> lenShift) }
 
@@ -92,7 +95,7 @@ func (l *Log) Words(ring Ring) int {
 
 // HasRoom reports whether an Add is sure to find room.
 func (l *Log) HasRoom(ring Ring) bool {
-	if l.tally&nearlyFull == 0 && l.used()+wideWords <= InlineWords {
+	if l.tally&nearlyFull == 0 && (l.UsesRing() || l.used()+wideWords <= InlineWords) {
 		return true
 	}
 	return l.Words(ring)+wideWords <= int(ring[0])
@@ -110,7 +113,7 @@ func (l *Log) pop(ring Ring) {
 	l.tally -= uint64(cost)<<totalShift + 1<<lenShift + size
 	if l.UsesRing() {
 		if l.tally -= size << headShift; !l.UsesRing() {
-			l.exchange(ring, InlineWords-1, true)
+			l.refill(ring)
 		}
 	}
 	gap, _ := l.hitAt(0)
@@ -137,7 +140,7 @@ func (l *Log) push(ring Ring, at, cost int64, joins bool) bool {
 		return false
 	}
 	if l.tally -= uint64(replaced); crowded {
-		l.exchange(ring, (l.head()+1)/2, false)
+		l.spill(ring)
 	}
 	if n := l.used(); size == 1 {
 		l.ends[n] = uint32(gap)
@@ -155,49 +158,70 @@ func (l *Log) push(ring Ring, at, cost int64, joins bool) bool {
 	return true
 }
 
-// exchange moves ends into the ring, and takes back the oldest hit and those after it that
-// fit in headWords. With keepNewest it takes back the newest too, or all if they fit.
-func (l *Log) exchange(ring Ring, headWords int, keepNewest bool) {
+// spill makes room in ends, by moving all but its oldest few hits into the ring. Each spill
+// keeps half as many of those, so a log that only grows has the most room for new hits.
+func (l *Log) spill(ring Ring) {
 	words, start, length := ring.span()
-	capacity, head := len(words), l.head()
-	for i := head - 1; i >= 0; i-- {
-		start = wrap(start+capacity-1, capacity)
+	head, tail := l.head(), l.head()
+	kept := wordsOf(l.ends[0])
+	for kept < head && kept+wordsOf(l.ends[kept]) <= (head+1)/2 {
+		kept += wordsOf(l.ends[kept])
+	}
+	if head == 0 {
+		tail = kept
+	}
+	for i := head - 1; i >= kept; i-- {
+		start, length = wrap(start+len(words)-1, len(words)), length+1
 		words[start] = l.ends[i]
 	}
-	length += head
-	for _, word := range l.ends[head:l.used()] {
-		words[wrap(start+length, capacity)] = word
-		length++
-	}
-
-	tail := 0
-	if keepNewest && length <= InlineWords {
-		headWords = InlineWords
-	} else if keepNewest {
-		tail = wordsOf(words[wrap(start+length-1, capacity)])
-		headWords -= tail
-	}
-	for head = 0; length > 0 && (head == 0 || head+wordsOf(words[start]) <= headWords); {
-		for range wordsOf(words[start]) {
-			l.ends[head] = words[start]
-			head, start, length = head+1, wrap(start+1, capacity), length-1
-		}
-	}
-	length -= tail
-	for i := range tail {
-		l.ends[head+i] = words[wrap(start+length+i, capacity)]
-	}
-	ring.setSpan(start, length)
-	l.tally = l.tally&^(headMask|usedMask) | uint64(head+tail)
-	if length > 0 {
-		l.tally |= uint64(head) << headShift
-	}
-	l.noteRoom(length, capacity)
+	length = appendWords(words, start, length, l.ends[tail:l.used()])
+	l.setEnds(ring, start, length, kept, 0)
 }
 
-// noteRoom sets nearlyFull if filling ends could leave more words than the ring holds.
+// refill takes the oldest hits out of the ring, once ends has none of them left. It keeps the
+// newest hit in ends, and a word free for the next.
+func (l *Log) refill(ring Ring) {
+	words, start, length := ring.span()
+	used := l.used()
+	tail := wordsOf(l.ends[used-1])
+	newest := [wideWords]uint32(l.ends[max(used-wideWords, 0):])
+	length = appendWords(words, start, length, l.ends[:used-tail])
+	most, head := InlineWords-tail-1, 0
+	if length+tail <= InlineWords {
+		most = length
+	}
+	for length > 0 && (head == 0 || head+wordsOf(words[start]) <= most) {
+		for range wordsOf(words[start]) {
+			l.ends[head] = words[start]
+			head, start, length = head+1, wrap(start+1, len(words)), length-1
+		}
+	}
+	for i, word := range newest[min(used, wideWords)-tail:][:tail] {
+		l.ends[head+i] = word
+	}
+	l.setEnds(ring, start, length, head, tail)
+}
+
+// appendWords adds to the words in use in a ring, and returns their new number.
+func appendWords(words []uint32, start, length int, more []uint32) int {
+	for i, word := range more {
+		words[wrap(start+length+i, len(words))] = word
+	}
+	return length + len(more)
+}
+
+// setEnds records which words are in use: some of the ring's, between a head and a tail in ends.
+func (l *Log) setEnds(ring Ring, start, length, head, tail int) {
+	ring.setSpan(start, length)
+	if l.tally = l.tally&^(headMask|usedMask) | uint64(head+tail); length > 0 {
+		l.tally |= uint64(head) << headShift
+	}
+	l.noteRoom(length, int(ring[0]))
+}
+
+// noteRoom sets nearlyFull if filling ends, and then one more hit, could leave more words than the ring holds.
 func (l *Log) noteRoom(length, capacity int) {
-	if l.tally &^= nearlyFull; length > 0 && length+InlineWords > capacity {
+	if l.tally &^= nearlyFull; length > 0 && length+InlineWords+wideWords > capacity {
 		l.tally |= nearlyFull
 	}
 }

@@ -25,7 +25,8 @@ func CutAll(now int64) Cut { return Cut{At: now, Length: MaxTime} }
 // BucketRefund puts back the part of a charge that has not refilled. It also returns the
 // cut to remember, which is zero unless there are later charges.
 func (r *Rule) BucketRefund(s State, receipt Receipt, cuts []Cut, now int64) (State, Cut) {
-	end := State{receipt.At, min(receipt.Slack, r.TicksPerMicro-1)}
+	promised := State{receipt.At, min(receipt.Slack, r.TicksPerMicro-1)}
+	end := promised
 	for _, cut := range cuts {
 		if cut.At >= receipt.Made && end.Until > cut.Start {
 			end.Until = max(end.Until-cut.Length, cut.Start)
@@ -35,6 +36,9 @@ func (r *Rule) BucketRefund(s State, receipt Receipt, cuts []Cut, now int64) (St
 	// Whatever has been cut, a charge cannot refill sooner than it would alone.
 	if alone := (State{receipt.Made + whole.Until, whole.Used}); alone.After(end) {
 		end = alone
+	}
+	if end.After(promised) { // the rate has been lowered since
+		end = promised
 	}
 	if end.After(s) {
 		end = s

@@ -52,7 +52,7 @@ func (r *Rule) Remaining(s State, now int64) int64 {
 
 // Spend adds cost to a counter, which is a fixed window or a bucket. If the cost does not
 // fit, the wait is how long it is until it would, and the state is in debt. Otherwise
-// the wait is zero or less.
+// the wait is zero or less. It can also refuse for a log of one hit, or start an empty one.
 func (r *Rule) Spend(s State, now, cost int64) (after State, wait int64) {
 	if r.Kind == Bucket {
 		after = r.bucketAdd(s, r.RefillTime(cost))

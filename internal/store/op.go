@@ -117,7 +117,7 @@ func (op *Op) Awaited() (cost int64, waits bool) {
 // log it leaves Wait to the store, which has the hits: see Awaited.
 func (op *Op) Settle(allowed bool, after algo.State, now int64) {
 	rule := &op.Limit.Rule
-	op.Result = Result{Allowed: allowed, Remaining: rule.Remaining(after, now), ResetAfter: Micros(after.Until - now)}
+	op.Allowed, op.Remaining, op.Wait, op.ResetAfter, op.Found = allowed, rule.Remaining(after, now), 0, Micros(after.Until-now), ""
 	if cost, waits := op.Awaited(); waits && rule.Kind != algo.Sliding {
 		op.Wait = Micros(rule.Wait(after, now, cost))
 	}

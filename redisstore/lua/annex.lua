@@ -5,6 +5,7 @@
 --
 -- Stored, it is the letter X, when the cuts and the counts end, the number of cuts, the cuts,
 -- and then the counts: each a stamp, a window, an end, and the key's value or nothing.
+-- The count of the scale in force has the end 0.
 local ANNEX_HEAD, CUT, COUNT, MAX_CUTS, MAX_COUNTS = '<c1I7I7B', '<I7I7I7', '<c17I7I7Ic0', 16, 8
 
 ---@alias Count { stamp: string, window: number, ends: number, value: string }
@@ -37,8 +38,10 @@ local function loadAnnex(key)
   return sound and annex or nil
 end
 
+--- Returns whether Redis took it.
 ---@param key string
 ---@param annex Annex
+---@return boolean
 local function saveAnnex(key, annex)
   local text = { pack(ANNEX_HEAD, 'X', annex.cutsEnd, annex.countsEnd, #annex.cuts) }
   for _, cut in ipairs(annex.cuts) do
@@ -48,7 +51,7 @@ local function saveAnnex(key, annex)
     text[#text + 1] = pack(COUNT, count.stamp, count.window, count.ends, #count.value, count.value)
   end
   local ends = math.max(annex.cutsEnd, annex.countsEnd)
-  redis.pcall('SET', key .. ':x', table.concat(text), 'EXAT', decimal((ends + expiryShift) / 1e6))
+  return not redis.pcall('SET', key .. ':x', table.concat(text), 'EXAT', decimal((ends + expiryShift) / 1e6)).err
 end
 
 --- Sets aside the live count that a key leaves, if there is one, and takes up that of the
@@ -66,7 +69,12 @@ local function changeScale(key, stamp, window, left)
     return
   end
   annex = annex or { cuts = {}, cutsEnd = 0, counts = {}, countsEnd = 0 }
-  local counts = annex.counts
+  local counts, inForce = annex.counts, nil
+  for _, count in ipairs(counts) do
+    if count.ends == 0 then
+      inForce, count.ends = count.stamp, 1
+    end
+  end
 
   local function countOf(wanted, keep)
     local first
@@ -90,5 +98,8 @@ local function changeScale(key, stamp, window, left)
   end
   local own, value = countOf(stamp, left and left.stamp)
   own.window, own.ends, own.value = own.window > 0 and own.window or window, 0, ''
+  if left and inForce == stamp then -- the first release, which knows no annex, has restated this count
+    value = nil
+  end
   return annex, value, aside and aside.window
 end

@@ -84,7 +84,8 @@ local function bucket(text)
 
     local back, backTicks = refill, refillTicks
     if verb == REFUND then
-      local last, lastTicks, made = unpackBytes('<ddd', text, receiptStart)
+      local promised, promisedTicks, made = unpackBytes('<ddd', text, receiptStart)
+      local last, lastTicks = promised, promisedTicks
       local annex = loadAnnex(key) or { cuts = {}, cutsEnd = 0, counts = {}, countsEnd = 0 }
       for _, cut in ipairs(annex.cuts) do
         if cut[1] >= made and last > cut[2] then
@@ -93,6 +94,9 @@ local function bucket(text)
       end
       if after(made + refill, refillTicks, last, lastTicks) then
         last, lastTicks = made + refill, refillTicks
+      end
+      if after(last, lastTicks, promised, promisedTicks) then
+        last, lastTicks = promised, promisedTicks
       end
       if after(last, lastTicks, ends, ticks) then
         last, lastTicks = ends, ticks
@@ -105,7 +109,9 @@ local function bucket(text)
       if back > 0 and (last ~= ends or lastTicks ~= ticks) then
         addCut(annex.cuts, { now, last - back - (lastTicks > backTicks and 1 or 0), back })
         annex.cutsEnd = math.max(annex.cutsEnd, ends)
-        saveAnnex(key, annex)
+        if not saveAnnex(key, annex) then -- without the cut, other receipts would give back too much
+          return ends, ticks
+        end
       end
     end
     if ticks < backTicks then

@@ -31,7 +31,9 @@ func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, rema
 	sh := h.table.shards.Load().of(hash)
 	b, rule := sh.block.Load(), &h.rule
 	if rule.Kind == algo.Sliding {
-		return h.allowLog(sh, b, key, hash, cost, tries)
+		if _, at := b.probeLogs(hash, home(hash, len(b.index))); at != 0 {
+			return h.allowLog(sh, b, &b.logs[at-1], key, hash, cost, tries)
+		}
 	}
 	i, _ := b.find(hash)
 	s := &b.slots[i]
@@ -61,6 +63,9 @@ func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, rema
 		}
 		return Refused, remaining, wait, now, before
 	}
+	if rule.Kind == algo.Sliding && before.Used > 0 { // a second hit needs a logSlot
+		return Declined, 0, 0, 0, state
+	}
 
 	if nextHot, nextCold := pack(hash, state); nextCold|tag == cold {
 		if !s.hot.CompareAndSwap(hot, nextHot|hot&versionMask|dirty) {
@@ -77,13 +82,15 @@ func (h *Handle) allow(key string, cost int64, tries int) (verdict Verdict, rema
 	return Admitted, rule.Remaining(state, now), state.Until - now, now, state
 }
 
-// allowLog is allow for a sliding log.
-func (h *Handle) allowLog(sh *shard, b *block, key string, hash uint64, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
-	_, at := b.probeLogs(hash, home(hash, len(b.index)))
-	if at == 0 {
-		return Declined, 0, 0, 0, state
+// allowLog reads the clock before it locks the log, so that the lock is held for a few
+// nanoseconds. By then a rival may have used a later time. If that added a hit, the log
+// shows when. Any other change sets untimed, and then no hit is added at the early reading.
+func (h *Handle) allowLog(sh *shard, b *block, s *logSlot, key string, hash uint64, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
+	if h.timeline.clock == nil {
+		now = h.timeline.system()
+	} else {
+		now = h.timeline.replaced()
 	}
-	s := &b.logs[at-1]
 	meta := s.meta.Swap(locked)
 	if meta&locked != 0 {
 		return h.retry(key, cost, tries)
@@ -92,39 +99,42 @@ func (h *Handle) allowLog(sh *shard, b *block, key string, hash uint64, cost int
 		s.meta.Store(meta)
 		return Declined, 0, 0, 0, state
 	}
-	if h.timeline.clock == nil {
-		now = h.timeline.system()
-	} else {
-		now = h.timeline.replaced()
-	}
 
 	rule, log, ring := &h.rule, &s.log, algo.Ring(b.arena[s.ring:])
+	held := log.Total()
+	// A log that has no room until hits expire at this reading has seen no later one.
+	if meta&untimed != 0 && held+cost <= rule.Limit || log.Newest() > now {
+		now = h.timeline.now()
+	}
 	log.Expire(ring, now-rule.Window)
 	if remaining = rule.Limit - log.Total(); cost > remaining {
 		wait, state = log.Wait(ring, rule, now, cost), log.State(rule.Window, now)
+		if log.Total() != held {
+			meta |= untimed
+		}
 		s.meta.Store(meta)
 		return Refused, max(remaining, 0), wait, now, state
 	}
 	if !log.Add(ring, rule, now, cost) {
-		s.meta.Store(meta)
+		s.meta.Store(meta | untimed)
 		return Declined, 0, 0, 0, state
 	}
 	remaining -= cost
 	wait, state = log.Wait(ring, rule, now, remaining+1), log.State(rule.Window, now)
-	if s.meta.Store(meta | dirty); meta&dirty == 0 {
+	if s.meta.Store(meta&^untimed | dirty); meta&dirty == 0 {
 		sh.touch()
 	}
 	return Admitted, remaining, wait, now, state
 }
 
-// retry first lets a rival for the same key get well ahead: two cores that take turns on
-// one cache line are slower together than either is alone. After a few tries it leaves the
-// decision to a batch, which waits its turn.
+// retry first lets a rival for the same key get a little ahead, since two cores that take turns
+// on one cache line are slow. A longer pause gains no throughput, and lengthens the slowest
+// decisions. After a few tries it leaves the decision to a batch, which waits its turn.
 func (h *Handle) retry(key string, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
-	if tries == 4 {
+	if tries == 6 {
 		return Declined, 0, 0, 0, state
 	}
-	for spins := 0; spins < 8192<<tries; {
+	for spins := 0; spins < 256<<tries; {
 		spins++
 	}
 	return h.allow(key, cost, tries+1)

@@ -61,7 +61,7 @@ const ringSlack = 8
 // ringCapacity is the room given to a growing log of some words. One that the limit keeps
 // to most hits needs no more than a word for each, unless they are of the wide kind.
 func ringCapacity(words int, most int64) int {
-	capacity := 2*words + 2*ringSlack
+	capacity := 3*words + 2*ringSlack
 	if int64(words) <= most && most < int64(capacity) {
 		return int(most) + ringSlack
 	}

@@ -159,7 +159,10 @@ func (b *batch) findRoom() (ready bool, err error) {
 			if s.rebuilds < maxRebuilds && s.now >= s.block.pausedUntil {
 				b.unlockEntries()
 				s.asked, s.rebuilds = s.asked.plus(want), s.rebuilds+1
-				s.shard.rebuild(s.asked, s.now)
+				s.shard.rebuild(s.asked, s.hash, s.now)
+				for i := range b.steps {
+					b.steps[i].attempt = attempt{}
+				}
 				return false, nil
 			}
 			if !s.makeDo() {

@@ -34,19 +34,35 @@ type block struct {
 	pauseIsWait   bool   // pausedUntil has been put off until a rebuild would find room
 }
 
-// room is an amount of space in a block.
+// room is an amount of space in a block. It has at most four fields, so that the compiler keeps
+// it in registers.
 type room struct {
-	keys, logs, words    int
-	generations, classes bool
+	keys, logs, words int
+	extras            extras
+}
+
+// extras is a set of a block's optional lists.
+type extras uint8
+
+const (
+	withGenerations extras = 1 << iota
+	withClasses
+)
+
+// when returns the set, or else none.
+func (e extras) when(needed bool) extras {
+	if needed {
+		return e
+	}
+	return 0
 }
 
 func (r room) plus(o room) room {
-	return room{r.keys + o.keys, r.logs + o.logs, r.words + o.words, r.generations || o.generations, r.classes || o.classes}
+	return room{r.keys + o.keys, r.logs + o.logs, r.words + o.words, r.extras | o.extras}
 }
 
 func (r room) holds(want room) bool {
-	return r.keys >= want.keys && r.logs >= want.logs && r.words >= want.words &&
-		(r.generations || !want.generations) && (r.classes || !want.classes)
+	return r.keys >= want.keys && r.logs >= want.logs && r.words >= want.words && want.extras&^r.extras == 0
 }
 
 const (
@@ -74,10 +90,10 @@ func slotsFor(keys int) int {
 // leastBytes is the size of the smallest block with this room.
 func (r room) leastBytes() int {
 	slots, extra := slotsFor(r.keys), 0
-	if r.generations {
+	if r.extras&withGenerations != 0 {
 		extra += 4
 	}
-	if r.classes {
+	if r.extras&withClasses != 0 {
 		extra += 16
 	}
 	return slots*(slotBytes+extra) + r.logs*(logSlotBytes+indexPerLog*4+extra) + (extentHeader+r.words)*wordBytes
@@ -94,10 +110,10 @@ func newBlock(size room) *block {
 		logs:      make([]logSlot, size.logs),
 		arena:     make([]uint32, extentHeader+size.words),
 	}
-	if size.generations {
+	if size.extras&withGenerations != 0 {
 		b.generations = make([]uint32, len(b.slots)+len(b.logs))
 	}
-	if size.classes {
+	if size.extras&withClasses != 0 {
 		b.classes = make([]class, len(b.slots)+len(b.logs))
 	}
 	return b
@@ -105,7 +121,7 @@ func newBlock(size room) *block {
 
 // size is the room that the block has when it is empty.
 func (b *block) size() room {
-	return room{keysIn(len(b.slots)), len(b.logs), len(b.arena) - extentHeader, b.generations != nil, b.classes != nil}
+	return room{keysIn(len(b.slots)), len(b.logs), len(b.arena) - extentHeader, withGenerations.when(b.generations != nil) | withClasses.when(b.classes != nil)}
 }
 
 func (b *block) bytes() int {

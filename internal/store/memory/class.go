@@ -12,7 +12,7 @@ import (
 // gives its state a meaning, and the capacity, which tells eviction how much of it is used.
 // The capacity is rounded down to 8 significant bits, so windows that differ only in their
 // counts fall into few classes. It is stored in the first word, above the scale's number.
-type class [2]uint64
+type class struct{ first, second uint64 }
 
 const (
 	scaleBits    = 49
@@ -26,11 +26,11 @@ func classOf(rule *algo.Rule) class {
 }
 
 func (c class) scale() algo.Scale {
-	return algo.Scale{A: int64(c[0] % (1 << scaleBits)), B: int64(c[1])}
+	return algo.Scale{A: int64(c.first % (1 << scaleBits)), B: int64(c.second)}
 }
 
 func (c class) capacity() int64 {
-	capacity := c[0] >> scaleBits
+	capacity := c.first >> scaleBits
 	return int64(capacity % (1 << capacityBits) << (capacity >> capacityBits))
 }
 
@@ -44,12 +44,17 @@ const (
 	pinnedAnnexClass // an annex that holds a blocked count
 	blobClasses
 
+	// removedClass is that of a key which a journal has removed. No rule has its scale, so the
+	// key's next step looks for a count that was set aside.
+	removedClass = blobClasses
+
 	// ownClass is for all classes beyond those that have numbers. Each such entry's class
 	// is kept in its block.
 	ownClass = 1<<classBits - 1
 )
 
-func blobClass(number uint16) class { return class{0, uint64(number)} }
+// reservedClass returns one of the classes above, which belong to no rule.
+func reservedClass(number uint16) class { return class{0, uint64(number)} }
 
 // classes gives a table's classes their numbers.
 type classes struct {
@@ -61,8 +66,8 @@ type classes struct {
 func (cs *classes) init() {
 	cs.list.Store(new([]class))
 	cs.numbers = map[class]uint16{}
-	for number := range uint16(blobClasses) {
-		cs.number(blobClass(number))
+	for number := range uint16(removedClass + 1) {
+		cs.number(reservedClass(number))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/weir/weir/internal/algo"
 )
@@ -51,7 +52,10 @@ func (c *shardCopy) evict(t *table, lastGeneration uint32, want room, maxBytes i
 	rules := ruleCache{kind: t.kind}
 	c.scores = c.scores[:0]
 	for i := range c.entries {
-		c.scores = append(c.scores, score(&c.entries[i].entry, &rules, lastGeneration, now))
+		e := &c.entries[i].entry
+		if c.scores = append(c.scores, score(e, &rules, lastGeneration, now)); e.hash == c.inUse || annexHash(e.hash) == c.inUse {
+			c.scores[i] = blocked
+		}
 	}
 	for {
 		total := c.room().plus(want).leastBytes()
@@ -59,11 +63,19 @@ func (c *shardCopy) evict(t *table, lastGeneration uint32, want room, maxBytes i
 		if total <= maxBytes || !found {
 			return
 		}
-		kept := 0
+		kept, lostCuts := 0, map[uint64]bool{}
 		for i, score := range c.scores {
-			if score > threshold {
-				c.entries[kept], c.scores[kept] = c.entries[i], score
+			if e := &c.entries[i]; score > threshold {
+				c.entries[kept], c.scores[kept] = *e, score
 				kept++
+			} else if e.isBlob() && t.kind == algo.Bucket {
+				lostCuts[annexHash(e.hash)] = true
+			}
+		}
+		// Without their cuts, a bucket's receipts would give back too much, so they become void.
+		for i := 0; i < kept && len(lostCuts) > 0; i++ {
+			if e := &c.entries[i]; lostCuts[e.hash] {
+				e.generation = 0
 			}
 		}
 		t.evicted.Add(int64(len(c.entries) - kept))
@@ -94,12 +106,16 @@ func (c *shardCopy) roomAt(t *table, want room, budget int, now, from int64) int
 	if !t.keepAll.Load() {
 		c.untilEvictable(t, now)
 	}
-	for {
-		if c.dropExpired(from); len(c.entries) == 0 || c.room().plus(want).leastBytes() <= budget {
-			return from
-		}
-		from = slices.MinFunc(c.entries, func(a, b copied) int { return cmp.Compare(a.Until, b.Until) }).Until
+	slices.SortFunc(c.entries, func(a, b copied) int { return cmp.Compare(a.Until, b.Until) })
+	all := c.entries
+	dropped := sort.Search(len(all), func(n int) bool {
+		c.entries = all[n:]
+		return c.room().plus(want).leastBytes() <= budget
+	})
+	if dropped == 0 {
+		return from
 	}
+	return max(all[dropped-1].Until, from)
 }
 
 // untilEvictable brings each entry's Until forward to when it is no longer blocked.

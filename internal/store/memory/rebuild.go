@@ -9,15 +9,28 @@ import "math/rand/v2"
 // leastSpare keeps a nearly empty shard from being rebuilt for every new key.
 const leastSpare = 10
 
+// A small block takes up to this much spare room at once, in place of many small rebuilds.
+const quickLogs, quickWords = 512, 16 << 10
+
 // spare is the room that a growing block would like beyond r. A rebuild copies every kind
 // of room, so the kind that is wanted gets enough to pay for copying the others too.
 func (r room) spare(want room) room {
 	work := r.keys + r.logs + r.words/64
-	return room{
-		keys:  max(r.keys*3/10, min(r.keys, sparseSlots/4), min(r.keys, 1)*leastSpare, min(want.keys, 1)*work*3/10),
-		logs:  max(r.logs*3/10, min(r.logs, 1)*leastSpare, min(want.logs, 1)*work*3/10),
-		words: max(r.words/2, min(r.words, 1)*24*leastSpare, min(want.words, 1)*work*8),
+	spare := room{
+		keys:  max(r.keys*3/10, min(r.keys, sparseSlots/4), min(r.keys, 1)*leastSpare),
+		logs:  max(r.logs*3/10, min(r.logs, 1)*leastSpare),
+		words: max(r.words/2, min(r.words, 1)*24*leastSpare),
 	}
+	if want.keys > 0 {
+		spare.keys = max(spare.keys, work*3/10)
+	}
+	if want.logs > 0 {
+		spare.logs = max(spare.logs, work/2, min(work, quickLogs))
+	}
+	if want.words > 0 {
+		spare.words = max(r.words, spare.words, work*8, min(r.logs*160, quickWords))
+	}
+	return spare
 }
 
 func (r room) times(share float64) room {
@@ -25,10 +38,12 @@ func (r room) times(share float64) room {
 }
 
 // rebuild makes room for want in a shard whose mutex the caller holds, if the cap allows.
-func (sh *shard) rebuild(want room, now int64) {
+// It does not evict the key that wants the room, whose hash is inUse.
+func (sh *shard) rebuild(want room, inUse uint64, now int64) {
 	c := shardCopies.Get().(*shardCopy)
 	defer shardCopies.Put(c)
 	c.unload(sh.table, sh.block.Load(), now)
+	c.inUse = inUse
 	sh.fit(c, want, now)
 }
 
@@ -39,7 +54,7 @@ func (sh *shard) fit(c *shardCopy, want room, now int64) {
 	if want == (room{}) { // a restart or a new cap, which forgets only what cannot fit
 		target, pauseAbove = sh.budget, sh.budget
 	}
-	want.generations = want.generations || sh.block.Load().generations != nil // receipts may be out
+	want.extras |= sh.block.Load().free.extras & withGenerations // receipts may be out
 	held := c.room()
 	tight := held.plus(want).leastBytes() > target
 	if tight {
@@ -121,6 +136,7 @@ func (sh *shard) waitForRoom(want room, now int64) int64 {
 		c := shardCopies.Get().(*shardCopy)
 		defer shardCopies.Put(c)
 		sh.copyLive(c, false, now)
+		want.extras |= b.free.extras & withGenerations // as in fit
 		b.pausedUntil, b.pauseIsWait = c.roomAt(sh.table, want, sh.budget, now, max(b.pausedUntil, now)), true
 	}
 	return b.pausedUntil - now

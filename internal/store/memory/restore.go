@@ -86,8 +86,10 @@ func (l *loader) restore(s *Store, saved *savedShard) error {
 
 func (l *loader) decode(saved *savedShard) error {
 	numbers := make([]uint16, len(saved.Classes))
-	for i, c := range saved.Classes {
-		if !validClass(l.table.kind, c) {
+	classes := make([]class, len(saved.Classes))
+	for i, words := range saved.Classes {
+		c := class{words[0], words[1]}
+		if classes[i] = c; !validClass(l.table.kind, c) {
 			return errDamaged
 		}
 		numbers[i] = l.table.classes.number(c)
@@ -98,7 +100,7 @@ func (l *loader) decode(saved *savedShard) error {
 		if place >= int64(len(numbers)) {
 			return errDamaged
 		}
-		e.class, e.number, e.generation, e.State = saved.Classes[place], numbers[place], d.generation(), d.state()
+		e.class, e.number, e.generation, e.State = classes[place], numbers[place], d.generation(), d.state()
 		var blob []byte
 		if l.hits = l.hits[:0]; e.isBlob() {
 			blob = d.bytes(e.Used)
@@ -142,11 +144,11 @@ func (l *loader) add(e entry, hits algo.Hits, blob []byte) bool {
 func validClass(kind algo.Kind, c class) bool {
 	switch scale := c.scale(); {
 	case kind == algo.Record:
-		return c == blobClass(recordClass)
-	case c == blobClass(annexClass) || c == blobClass(pinnedAnnexClass):
+		return c == reservedClass(recordClass)
+	case c == reservedClass(annexClass) || c == reservedClass(pinnedAnnexClass):
 		return true
 	default:
-		return c[1] < 1<<scaleBits && c.capacity() > 0 && c.capacity() <= algo.MaxCount &&
+		return c.second < 1<<scaleBits && c.capacity() > 0 && c.capacity() <= algo.MaxCount &&
 			(kind == algo.Fixed || scale.A > 0) && (kind != algo.Bucket || scale.B > 0)
 	}
 }
@@ -193,6 +195,9 @@ func (sh *shard) remove(hash uint64) {
 		if v.State, v.generation, v.extent = (algo.State{}), 0, nil; v.log != nil {
 			v.log = new(algo.Log)
 		}
+		if !v.isBlob() {
+			v.class, v.number = reservedClass(removedClass), removedClass
+		}
 		b.write(&p, &v, 0)
 	}
 }
@@ -226,7 +231,7 @@ func (sh *shard) restore(c *shardCopy, now int64) {
 		sh.table.keys.Add(int64(b.write(&p, &v, now)))
 	}
 	if sh.block.Load().bytes() > 2*sh.budget {
-		sh.rebuild(room{}, now)
+		sh.rebuild(room{}, 0, now)
 	}
 }
 

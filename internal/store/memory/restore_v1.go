@@ -19,7 +19,7 @@ type savedRule struct {
 
 func (r savedRule) class(kind algo.Kind) (class, error) {
 	if kind == algo.Record {
-		return blobClass(recordClass), nil
+		return reservedClass(recordClass), nil
 	}
 	if kind != algo.Bucket {
 		r.Burst = 0

@@ -15,6 +15,7 @@ type shardCopy struct {
 	words   []uint32
 	removed []uint64 // the hashes of entries that have changed, and then expired
 	scores  []uint64 // see score
+	inUse   uint64   // the hash of a key that is not to be evicted, or 0
 }
 
 // copied is an entry whose Used, for a blob, is its place in words.
@@ -33,6 +34,7 @@ var shardCopies = sync.Pool{New: func() any { return new(shardCopy) }}
 
 func (c *shardCopy) empty() {
 	c.entries, c.logs, c.words, c.removed = c.entries[:0], c.logs[:0], c.words[:0], c.removed[:0]
+	c.inUse = 0
 }
 
 // linger is how long, in microseconds, an expired entry keeps its slot while there is
@@ -118,8 +120,7 @@ func (c *shardCopy) room() (total room) {
 		if capacity := c.capacityOf(e); capacity > 0 {
 			total.words += extentHeader + capacity
 		}
-		total.generations = total.generations || e.generation > lowGeneration
-		total.classes = total.classes || e.number == ownClass
+		total.extras |= withGenerations.when(e.generation > lowGeneration) | withClasses.when(e.number == ownClass)
 	}
 	total.keys = len(c.entries) - total.logs
 	return total

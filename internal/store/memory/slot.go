@@ -22,7 +22,7 @@ type slot struct {
 
 // logSlot holds a sliding log in one cache line. All of it is read under its lock.
 type logSlot struct {
-	meta atomic.Uint32 // tag (26 bits), dirty (1), lock (1)
+	meta atomic.Uint32 // untimed (1 bit), unused (3), tag (26), dirty (1), lock (1)
 	ring uint32        // its place in the arena
 	hash uint64
 	log  algo.Log
@@ -32,7 +32,8 @@ const (
 	slotBytes, logSlotBytes = 24, 64
 
 	locked      = 1
-	dirty       = 2 // the entry has changed since SaveChanges last wrote it
+	dirty       = 2       // the entry has changed since SaveChanges last wrote it
+	untimed     = 1 << 31 // the log may have lost hits at a later time than that of its newest
 	flagBits    = 2
 	versionStep = 1 << flagBits
 	stateShift  = flagBits + 7

@@ -122,7 +122,7 @@ func (saved *savedShard) encode(c *shardCopy) {
 			var known bool
 			if place, known = places[v.class]; !known {
 				place = int64(len(saved.Classes))
-				places[v.class], saved.Classes = place, append(saved.Classes, v.class)
+				places[v.class], saved.Classes = place, append(saved.Classes, [2]uint64{v.class.first, v.class.second})
 			}
 		}
 		if blob = blob[:0]; v.isBlob() {

@@ -48,7 +48,7 @@ type attempt struct {
 }
 
 func (s *step) lock() {
-	s.attempt = attempt{block: s.shard.block.Load()}
+	s.block = s.shard.block.Load()
 	if s.place = s.block.placeOf(s.hash); s.place.exists() {
 		s.block.lock(s.table, &s.place, &s.v)
 	} else {
@@ -211,7 +211,7 @@ func (s *step) putRecord() {
 // roomNeeded is the new room that finish takes.
 func (s *step) roomNeeded() (want room) {
 	if !s.writes {
-		return want
+		return room{}
 	}
 	want = s.block.roomFor(&s.place, &s.v, s.now)
 	if s.writesAnnex() {
@@ -247,9 +247,8 @@ func (s *step) makeDo() bool {
 
 // relock drops what the step has planned, and leaves it only reporting.
 func (s *step) relock() {
-	now := s.now
+	s.attempt = attempt{now: s.now}
 	s.lock()
-	s.now = now
 	s.judge()
 	s.writes = false
 }
@@ -298,8 +297,13 @@ func (s *step) report() {
 		op.Result = store.Result{Allowed: s.allowed, Found: s.found, ResetAfter: store.Micros(v.Until - s.now)}
 		return
 	}
-	op.Settle(s.allowed, v.State, s.now)
-	if cost, waits := op.Awaited(); waits && v.log != nil {
-		op.Wait = store.Micros(v.log.Wait(v.extent, s.rule, s.now, cost))
+	settle(op, s.allowed, v.State, v.log, v.extent, s.now)
+}
+
+// settle sets the result of a step on a limit. The log is nil for a counter.
+func settle(op *store.Op, allowed bool, after algo.State, log *algo.Log, ring algo.Ring, now int64) {
+	op.Settle(allowed, after, now)
+	if cost, waits := op.Awaited(); waits && log != nil {
+		op.Wait = store.Micros(log.Wait(ring, &op.Limit.Rule, now, cost))
 	}
 }

@@ -2,9 +2,9 @@
 // tables that hold no pointers and no keys, only each key's keyed hash.
 //
 // Two kinds of lock guard a table. A shard's mutex is held to add or move entries,
-// and by every batch. A slot's own lock bit is held to change that entry, and is
-// all that a single decision on a known key takes. The clock is read only after an
-// entry has been, so that no decision uses a time older than its state.
+// and by most batches. A slot's own lock bit is held to change that entry, and is
+// all that a plain decision on known keys takes. No decision uses a time older than
+// its entries' states.
 package memory
 
 import (
@@ -122,6 +122,9 @@ func (s *Store) Run(_ context.Context, ops []store.Op) (store.Outcome, error) {
 			op.Allowed, op.Remaining, op.Wait, op.ResetAfter = verdict == Admitted, remaining, store.Micros(wait), store.Micros(state.Until-now)
 			return store.Outcome{Admitted: op.Allowed, Now: now}, nil
 		}
+	}
+	if outcome, decided := allowAll(ops); decided {
+		return outcome, nil
 	}
 	b := batches.Get().(*batch)
 	outcome, durable, err := b.run(ops)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/storetest"
@@ -21,21 +22,28 @@ func open(_ *testing.T, clock *weirtest.Clock) store.Store {
 	return memory.New(memory.Options{Clock: clock, Logger: slog.New(slog.DiscardHandler), Seed: 7})
 }
 
-// shortcut marks every step as final, which sends lone ones through Handle.Allow.
+// shortcut marks every step as final, which sends takes through Handle.Allow and allowAll.
 type shortcut struct{ store.Store }
 
 func openShortcut(t *testing.T, clock *weirtest.Clock) store.Store { return &shortcut{open(t, clock)} }
 
 func (s *shortcut) Bind(spec store.Spec) (*store.Limit, error) {
 	limit, err := s.Store.Bind(spec)
-	if err == nil {
-		limit.Store = s
+	if err != nil {
+		return nil, err
+	}
+	limit.Store = s
+	// Allow declines until its handle has been through a batch, and timelines bind for each step.
+	if spec.Rule.Kind != algo.Record {
+		_, err = s.Store.Run(context.Background(), []store.Op{{Limit: limit, Verb: store.Peek}})
 	}
 	return limit, err
 }
 
 func (s *shortcut) Run(ctx context.Context, ops []store.Op) (store.Outcome, error) {
-	ops[0].Final = true
+	for i := range ops {
+		ops[i].Final = true
+	}
 	return s.Store.Run(ctx, ops)
 }
 

@@ -33,7 +33,7 @@ func (t *table) freeExpired() {
 			return
 		}
 		if b.bytes() > sh.budget {
-			sh.rebuild(room{}, now)
+			sh.rebuild(room{}, 0, now)
 			return
 		}
 		var v value
@@ -43,6 +43,6 @@ func (t *table) freeExpired() {
 				return
 			}
 		}
-		sh.rebuild(room{}, now)
+		sh.rebuild(room{}, 0, now)
 	}, func(*shards) error { return nil })
 }

@@ -33,7 +33,7 @@ func (p *place) exists() bool { return p.slot != nil || p.log != nil }
 
 func (p *place) unlock() {
 	if p.log != nil {
-		p.log.meta.Store(p.meta)
+		p.log.meta.Store(p.meta | untimed)
 	} else if p.slot != nil {
 		p.slot.hot.And(^uint64(locked))
 	}
@@ -85,7 +85,7 @@ func (b *block) lock(t *table, p *place, v *value) {
 	var tag uint32
 	if s := p.log; s != nil {
 		p.meta = s.lock()
-		tag, v.hash, v.dirty = p.meta>>flagBits, s.hash, p.meta&dirty != 0
+		tag, v.hash, v.dirty = p.meta>>flagBits&tagMask, s.hash, p.meta&dirty != 0
 	} else {
 		hot := p.slot.lock()
 		cold := p.slot.cold.Load()
@@ -165,7 +165,7 @@ func (b *block) roomFor(p *place, v *value, now int64) (want room) {
 	case !p.exists():
 		want.keys = 1
 	}
-	want.generations, want.classes = v.generations, v.number == ownClass
+	want.extras = withGenerations.when(v.generations) | withClasses.when(v.number == ownClass)
 	return want
 }
 
@@ -236,7 +236,7 @@ func (b *block) writeLog(p *place, v *value, capacity int) {
 		}
 	}
 	b.writeExtras(index, &v.entry)
-	s.meta.Store(v.tag()<<flagBits | v.flags())
+	s.meta.Store(v.tag()<<flagBits | v.flags() | untimed)
 	if p.log == nil {
 		stop, _ := b.findLog(v.hash)
 		b.index[stop].Store(b.indexTag(v.hash) | uint32(index-len(b.slots)+1))

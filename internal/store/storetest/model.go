@@ -140,17 +140,18 @@ func (m *model) spend(cost, now int64) *charge {
 	return c
 }
 
-func (m *model) refund(c *charge, now int64) {
+func (m *model) refund(c *charge, now int64) (held bool) {
 	i := slices.Index(m.charges, c)
 	switch {
 	case i < 0, m.rule.Kind == algo.Sliding && c.at+m.rule.Window <= now, m.rule.Kind == algo.Fixed && c.madeFor <= now:
-		return
+		return false
 	case m.rule.Kind == algo.Bucket:
-		if owed := m.refill(new(big.Rat).Sub(c.fullAt, whole(now))); owed.Sign() > 0 {
-			m.debt.Sub(&m.debt, least(least(owed, whole(c.cost)), &m.debt))
+		if left := m.refill(new(big.Rat).Sub(c.fullAt, whole(now))); left.Sign() > 0 {
+			m.debt.Sub(&m.debt, least(least(left, whole(c.cost)), &m.debt))
 		}
 	}
 	m.charges = slices.Delete(m.charges, i, i+1)
+	return true
 }
 
 func (m *model) credit(cost int64) {
@@ -182,7 +183,7 @@ func (m *model) until(cost, now int64) time.Duration {
 
 func (m *model) result(op *store.Op, allowed bool, now int64) store.Result {
 	result := store.Result{Allowed: allowed, Remaining: max(m.spare(now), 0), ResetAfter: m.until(m.rule.Capacity, now)}
-	if !allowed && op.Verb != store.Charge {
+	if !allowed && op.Verb < store.Charge {
 		result.Wait = m.until(op.Cost, now)
 	} else {
 		result.Wait = m.until(result.Remaining+1, now)

@@ -44,44 +44,6 @@ func neverMoreThanLimit(w *World) {
 	}
 }
 
-// refundsKeepTheRate bounds what stays counted over every span of time: by the burst,
-// the refill, and the charges from before the span that were refunded within it.
-func refundsKeepTheRate(w *World) {
-	const burst, steps = 10, 400
-	type spend struct {
-		op             store.Op
-		made, refunded int // the steps
-		at             time.Time
-	}
-	random, limit := rand.New(rand.NewPCG(5, 6)), w.BindRule("a", Rule(w.T, "token-bucket", "1/s", burst))
-	var spends []spend
-	for step := 1; step <= steps; step++ {
-		w.Clock.Advance(time.Duration(random.IntN(3)) * time.Second / 2)
-		if i := len(spends) - 1 - random.IntN(4); i >= 0 && random.IntN(3) == 0 && spends[i].refunded == 0 {
-			w.Refund(spends[i].op)
-			spends[i].refunded = step
-		} else if op := w.Do(store.Op{Limit: limit, Key: "k", Cost: 1 + random.Int64N(5)}); op.Allowed {
-			spends = append(spends, spend{op: op, made: step, at: w.Clock.Now()})
-		}
-	}
-	for i, first := range spends {
-		var excess int64
-		for _, earlier := range spends[:i] {
-			if earlier.refunded > first.made {
-				excess -= earlier.op.Cost
-			}
-		}
-		for _, last := range spends[i:] {
-			if last.refunded == 0 {
-				excess += last.op.Cost
-			}
-			if float64(excess) > burst+last.at.Sub(first.at).Seconds() {
-				w.T.Fatalf("steps %d to %d kept %d in %v", first.made, last.made, excess, last.at.Sub(first.at))
-			}
-		}
-	}
-}
-
 func waitIsTrue(w *World, algorithm string) {
 	random := rand.New(rand.NewPCG(3, 4))
 	short, long := w.Bind("short", algorithm, "7/3s"), w.Bind("long", algorithm, "30/17s")

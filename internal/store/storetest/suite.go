@@ -28,21 +28,30 @@ func Run(t *testing.T, open Opener) {
 		"a swap gates its batch":            swapGates,
 		"no window holds more than a limit": neverMoreThanLimit,
 		"refunds keep a bucket to its rate": refundsKeepTheRate,
+		"refunds of charges that refilled":  refundsOfRefilledCharges,
+		"quick refunds are whole":           quickRefundsAreWhole,
+		"a refund after a slower rate":      refundAfterASlowerRate,
+		"renewals":                          renewals,
+		"leases":                            leases,
+		"days with daylight saving":         daylightSaving,
+		"windows in time zones":             timeZones,
 	} {
 		t.Run(name, func(t *testing.T) { test(NewWorld(t, open)) })
 	}
 	for name, test := range map[string]func(*World, string){
-		"all or nothing":             allOrNothing,
-		"one timestamp":              oneTimestamp,
-		"refunds":                    refunds,
-		"debt":                       debt,
-		"a clock that steps back":    clockStepsBack,
-		"names and keys stay apart":  namesAndKeys,
-		"a key twice in one batch":   keyTwice,
-		"impossible costs":           impossibleCosts,
-		"a stated wait is true":      waitIsTrue,
-		"concurrent callers":         concurrentCallers,
-		"histories are linearizable": linearizable,
+		"all or nothing":                   allOrNothing,
+		"one timestamp":                    oneTimestamp,
+		"refunds":                          refunds,
+		"debt":                             debt,
+		"a clock that steps back":          clockStepsBack,
+		"names and keys stay apart":        namesAndKeys,
+		"a key twice in one batch":         keyTwice,
+		"impossible costs":                 impossibleCosts,
+		"a stated wait is true":            waitIsTrue,
+		"an hour and a second by one name": hourAndSecond,
+		"windows that share a name":        sharedName,
+		"concurrent callers":               concurrentCallers,
+		"histories are linearizable":       linearizable,
 	} {
 		for _, algorithm := range Algorithms {
 			t.Run(name+"/"+algorithm, func(t *testing.T) { test(NewWorld(t, open), algorithm) })
@@ -119,7 +128,7 @@ func loweredLimit(w *World) {
 	w.Refused(w.Bind("a", "sliding", "5/min"), "k", 56*time.Second) // the sixth-oldest hit was at 5 s
 }
 
-// Lives are short stamps, so one can come round again.
+// A generation is a random number, so one can come round again.
 func receiptOfAnEndedWindow(w *World) {
 	limit := w.Bind("a", "fixed", "2/min")
 	stale := w.Passes(limit, "k", 1)
@@ -146,10 +155,10 @@ func newAlgorithm(w *World) {
 
 func records(w *World) {
 	table := w.BindRule("a", algo.RecordRule)
-	holds := func(want string, life time.Duration) {
+	holds := func(want string, ttl time.Duration) {
 		w.T.Helper()
-		if got := w.Do(store.Op{Limit: table, Key: "k", Verb: store.Get}); got.Found != want || got.ResetAfter != life {
-			w.T.Fatalf("the record is %q for %v, want %q for %v", got.Found, got.ResetAfter, want, life)
+		if got := w.Do(store.Op{Limit: table, Key: "k", Verb: store.Get}); got.Found != want || got.ResetAfter != ttl {
+			w.T.Fatalf("the record is %q for %v, want %q for %v", got.Found, got.ResetAfter, want, ttl)
 		}
 	}
 	holds("", 0)

@@ -13,7 +13,7 @@ import (
 )
 
 // A timeline is a seeded run of random batches on a few keys, with costs, refunds,
-// changing numbers, and steps in time that land on and just before each stated wait.
+// changing numbers, and steps in time that end on and just before each stated wait.
 type timeline struct {
 	*rand.Rand
 	rules [3][]algo.Rule // the sets of numbers of each limit; the first is in force
@@ -119,6 +119,9 @@ func (l *timeline) batch() (moves []move) {
 			i := max(len(l.receipts)-1-l.IntN(5), 0)
 			taken := l.receipts[i]
 			l.receipts, m.refund, m.target = slices.Delete(l.receipts, i, i+1), &taken, taken.target
+			if l.rules[m.limit][0].Kind == algo.Sliding && l.IntN(3) == 0 {
+				m.verb = store.Renew
+			}
 		}
 		if !slices.ContainsFunc(moves, func(other move) bool { return other.limit == m.limit && other.key == m.key }) {
 			moves = append(moves, m)
@@ -220,6 +223,10 @@ func playModel(models map[target]*keyModel, moves []move, ops []store.Op, now in
 		case m.verb == store.Refund:
 			keys[i].refund(m.refund.ofModel, now)
 			keys[i].cutAt = now
+		case m.verb == store.Renew:
+			if fits[i] = keys[i].refund(m.refund.ofModel, now); m.cost > 0 {
+				charges[i] = keys[i].spend(m.cost, now)
+			}
 		case m.verb == store.Credit:
 			keys[i].credit(m.cost)
 		case m.verb == store.Reset:
@@ -259,6 +266,6 @@ func Agree(t *testing.T, openA, openB Opener) {
 }
 
 func describe(history *strings.Builder, w *World, m move, op store.Op) {
-	verb := [...]string{"take", "need", "try", "peek", "charge", "refund", "credit", "reset"}[m.verb]
+	verb := [...]string{"take", "need", "try", "peek", "charge", "refund", "credit", "reset", "renew"}[m.verb]
 	fmt.Fprintf(history, "%v %v %s %s/%d %s %d: %+v\n", w.Clock.Now().Sub(Start), m.target, m.rule.Kind, m.rule.Rate(), m.rule.Capacity, verb, m.cost, op.Result)
 }

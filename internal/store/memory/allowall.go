@@ -1,0 +1,139 @@
+package memory
+
+import (
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+// maxKnown bounds the steps of a batch that allowAll decides.
+const maxKnown = 4
+
+// known is an entry that has been locked without its shard's mutex.
+type known struct {
+	place
+	shard *shard
+	ring  algo.Ring
+	state algo.State
+	tag   uint64 // of a counter
+	dirty bool
+	now   int64
+	fits  bool
+}
+
+// allowAll is Allow for the commonest batch: a few steps that each take from a known key, and
+// want no receipt. It takes no mutex, and waits for no lock, so the order of the steps does not
+// matter. If it does not decide, it has changed nothing.
+func allowAll(ops []store.Op) (outcome store.Outcome, decided bool) {
+	if len(ops) > maxKnown {
+		return outcome, false
+	}
+	for i := range ops {
+		if op := &ops[i]; op.Verb != store.Take && op.Verb != store.Try || !op.Final || op.Cost == 0 || op.Limit.Durable {
+			return outcome, false
+		}
+	}
+	var space [maxKnown]known
+	entries := space[:len(ops)]
+	for i := range entries {
+		if !entries[i].tryLock(&ops[i]) {
+			return outcome, unlockAll(entries[:i])
+		}
+	}
+
+	var clock reading
+	outcome.Admitted = true
+	for i := range entries {
+		e, op := &entries[i], &ops[i]
+		e.expire(&op.Limit.Rule, op.Limit.Handle.(*Handle).timeline.nowBy(&clock))
+		if e.fits = op.Limit.Rule.Fits(e.state, e.now, op.Cost); e.fits && e.log != nil && !e.log.log.HasRoom(e.ring) {
+			return store.Outcome{}, unlockAll(entries)
+		}
+		outcome.Admitted = outcome.Admitted && (e.fits || op.Verb == store.Try)
+	}
+	for i := range entries {
+		entries[i].finish(&ops[i], outcome.Admitted && entries[i].fits)
+	}
+	outcome.Now = entries[0].now
+	return outcome, true
+}
+
+func unlockAll(entries []known) (decided bool) {
+	for i := range entries {
+		entries[i].unlock()
+	}
+	return false
+}
+
+// tryLock takes a step's entry if it is there, is free, and has the class of the step's rule.
+func (e *known) tryLock(op *store.Op) bool {
+	h, inMemory := op.Limit.Handle.(*Handle)
+	if !inMemory {
+		return false
+	}
+	_, number := h.classFor(op.Limit)
+	hash := hashKey(op.Key, h.seed)
+	e.shard = h.table.shards.Load().of(hash)
+	b := e.shard.block.Load()
+	var held uint64
+	if h.table.kind == algo.Sliding {
+		_, at := b.probeLogs(hash, home(hash, len(b.index)))
+		if at == 0 {
+			return false
+		}
+		e.log = &b.logs[at-1]
+		if e.meta = e.log.meta.Swap(locked); e.meta&locked != 0 {
+			return false
+		}
+		held, e.tag, e.dirty, e.ring = e.log.hash, uint64(e.meta>>flagBits), e.meta&dirty != 0, b.arena[e.log.ring:]
+	} else {
+		i, found := b.find(hash)
+		e.slot = &b.slots[i]
+		hot := e.slot.hot.Load()
+		if !found || hot&locked != 0 || !e.slot.hot.CompareAndSwap(hot, hot|locked) {
+			return false
+		}
+		cold := e.slot.cold.Load()
+		held, e.tag, e.dirty, e.state = e.slot.hash.Load(), cold&tagMask, hot&dirty != 0, unpack(hash, hot, cold)
+	}
+	if held != hash || e.tag&classMask != uint64(number) || number == ownClass {
+		e.unlock()
+		return false
+	}
+	return true
+}
+
+// expire brings the entry up to now.
+func (e *known) expire(rule *algo.Rule, now int64) {
+	if e.now = now; e.log != nil {
+		e.log.log.Expire(e.ring, now-rule.Window)
+		e.state = e.log.log.State(rule.Window, now)
+	} else if e.state.Until <= now {
+		e.state, e.tag = algo.State{Until: now}, e.tag&classMask
+	}
+}
+
+// finish spends the step's cost if it is to, sets its result, and unlocks the entry.
+func (e *known) finish(op *store.Op, spends bool) {
+	rule := &op.Limit.Rule
+	var log *algo.Log
+	if e.log != nil {
+		if log = &e.log.log; spends {
+			log.Add(e.ring, rule, e.now, op.Cost)
+			e.state, e.meta = log.State(rule.Window, e.now), e.meta|dirty
+		}
+	} else if spends {
+		e.state, _ = rule.Spend(e.state, e.now, op.Cost)
+	}
+	op.Receipt = algo.Receipt{}
+	settle(op, e.fits, e.state, log, e.ring, e.now)
+
+	if spends && e.slot != nil {
+		hot, cold := pack(e.slot.hash.Load(), e.state)
+		e.slot.release(hot|dirty, cold|e.tag)
+	} else {
+		e.unlock()
+	}
+	if spends && !e.dirty {
+		e.shard.touch()
+	}
+}
