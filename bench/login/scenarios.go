@@ -104,16 +104,17 @@ var scenarios = []scenario{
 }
 
 // plainLimits is what apps do without a guard: 5 a minute per account and per address.
-// It bounds nothing worth having, and is here as a yardstick for the machine.
-var plainLimits = scenario{"two plain limits", func(st weir.Store, users int) (func(int) error, error) {
+// It bounds nothing worth having, and is here as a yardstick for the machine. Each
+// name is new, since a repeated refusal would be answered without asking Redis.
+var plainLimits = scenario{"two plain limits", func(st weir.Store, _ int) (func(int) error, error) {
 	byAccount, accountErr := weir.New("account", weir.SlidingWindow(5, time.Minute), weir.WithStore(st))
 	byAddress, addressErr := weir.New("address", weir.SlidingWindow(5, time.Minute), weir.WithStore(st))
-	keys := make([][2]string, users)
-	for i := range keys {
-		keys[i] = [2]string{user(i).Account, address(i).String()}
-	}
 	return func(n int) error {
-		_, err := weir.AllowAll(ctx, byAccount.Check(keys[n%users][0]), byAddress.Check(keys[n%users][1]))
+		r := user(n)
+		d, err := weir.AllowAll(ctx, byAccount.Check(r.Account), byAddress.Check(r.Address.String()))
+		if err == nil && !d.Allowed {
+			return fmt.Errorf("%s was refused", r.Account)
+		}
 		return err
 	}, cmp.Or(accountErr, addressErr)
 }}
