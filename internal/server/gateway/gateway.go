@@ -77,7 +77,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer x.finish()
 	x.ticket.Request = rules.Request{
 		Method: r.Method, Host: r.Host, Path: pathAsSent(r), Query: r.URL.RawQuery, Header: r.Header,
-		Addr: g.proxies.ClientOf(x.peer, r.Header), Body: &r.Body,
+		Addr: g.proxies.ClientOf(x.peer, r.Header), Body: &r.Body, Multiplexed: r.ProtoMajor > 1,
 	}
 	switch status, detail := x.checkHead(); {
 	case status != 0:
