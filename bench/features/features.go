@@ -21,6 +21,8 @@ type feature struct {
 	limits        string // besides the one on each address
 	audiences     string
 	path          string
+	denied        int // ranges in a file
+	controls      int // bans and overrides
 }
 
 const (
@@ -50,6 +52,8 @@ func features(app app) []feature {
 		{name: "redirect under strip_prefix", against: "redirect", route: one + ", strip_prefix: true", path: redirectPath},
 		{name: "key: user", route: one + ", auth: jwt", limits: quota("user")},
 		{name: "key: claim, 2 audiences", against: "key: user", route: one + ", auth: jwt", limits: quota("claim:org_id"), audiences: "[mobile, web]"},
+		{name: "deny, 100,000 ranges", against: plain, route: one, denied: 100_000},
+		{name: "1,000 bans and overrides", against: "key: user", route: one + ", auth: jwt", limits: quota("user"), controls: 1000},
 	}
 	if *earlier != "" {
 		all[0].against = "plain, earlier release"
@@ -58,8 +62,15 @@ func features(app app) []feature {
 	return all
 }
 
-func (f feature) policy(addr string) string {
-	return fmt.Sprintf(`
+func (f feature) policy(s *rig.Suite, addr, admin string) string {
+	var more string
+	if f.denied > 0 {
+		more += fmt.Sprintf("deny: [{file: %q}]\n", s.File("deny.txt", strings.Join(ranges(f.denied), "\n")))
+	}
+	if f.controls > 0 {
+		more += fmt.Sprintf("admin: {listen: %q, token: %s}\n", admin, adminToken)
+	}
+	return more + fmt.Sprintf(`
 listen: %s
 trusted_proxies: [127.0.0.1]
 auth: {jwt: {secret: %s, issuer: issuer, audience: %s}}

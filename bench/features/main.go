@@ -25,6 +25,7 @@ type gateway struct {
 	feature
 	url     string
 	process *rig.Process
+	startup time.Duration // until it listens, which is after it has read its files
 }
 
 // result is one round of a case.
@@ -48,13 +49,18 @@ func run(s *rig.Suite) error {
 	}
 	var gateways []gateway
 	for _, f := range wanted(s, features(app)) {
-		addr := rig.FreeAddr()
-		policy := s.File(fmt.Sprint(len(gateways), ".yaml"), f.policy(addr))
+		addr, admin := rig.FreeAddr(), rig.FreeAddr()
+		policy := s.File(fmt.Sprint(len(gateways), ".yaml"), f.policy(s, addr, admin))
+		began := time.Now()
 		process, err := s.Start(rig.AnyCore, addr, cmp.Or(f.binary, binary), "serve", "--config", policy, "--state-dir", filepath.Join(s.Dir, addr))
+		startup := time.Since(began)
+		if err == nil {
+			err = addControls(admin, f.controls)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
 		}
-		gateways = append(gateways, gateway{f, "http://" + addr, process})
+		gateways = append(gateways, gateway{f, "http://" + addr, process, startup})
 	}
 	results, err := rig.Alternate(s, len(gateways), func(i int) (result, error) { return gateways[i].measure(s) }, func(r result) float64 { return r.PerSecond })
 	if err == nil {
@@ -84,12 +90,12 @@ func (g gateway) measure(s *rig.Suite) (result, error) {
 }
 
 func report(gateways []gateway, results []result) {
-	rig.Header("Route", "Requests/s", "Gateway's CPU a request", "Against", "Requests/s, ratio", "CPU, ratio")
+	rig.Header("Route", "Requests/s", "Gateway's CPU a request", "Against", "Requests/s, ratio", "CPU, ratio", "Start")
 	for i, g := range gateways {
 		r, rate, cpu := results[i], "", ""
 		if base := slices.IndexFunc(gateways, func(other gateway) bool { return other.name == g.against }); base >= 0 {
 			rate, cpu = rig.Ratio(r.PerSecond, results[base].PerSecond), rig.Ratio(r.cpu.Seconds(), results[base].cpu.Seconds())
 		}
-		rig.Row(g.name, rig.Thousands(r.PerSecond), r.cpu.Round(100*time.Nanosecond), g.against, rate, cpu)
+		rig.Row(g.name, rig.Thousands(r.PerSecond), r.cpu.Round(100*time.Nanosecond), g.against, rate, cpu, g.startup.Round(time.Millisecond))
 	}
 }
