@@ -215,5 +215,8 @@ func TestASiteLimitsEachOrganisationForAPageOnAnotherOrigin(t *testing.T) {
 	equal(t, "the first answer", fetch(bob), "200 1 false false 1 bob 127.0.0.1")
 	equal(t, "the second answer", fetch(bob), "200 0 false false 1 bob 127.0.0.1")
 	contains(t, fetch(bob), "429 0 true false ", `"limit":"organisation"`)
+	equal(t, "the usage, over both gateways,", browsertest.Eval[string](browser, fmt.Sprintf(`
+		fetch(%q, {credentials: "include", headers: {Authorization: "Bearer %s"}})
+			.then(r => r.json()).then(usage => usage.limits.map(l => l.limit + " " + l.used).join())`, s.url+usagePath, bob)), "organisation 6,member 2")
 	contains(t, fetch(s.token(t, "bob", "small", "free", -time.Hour)), "401 ", " false true ", "expired")
 }
