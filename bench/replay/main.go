@@ -1,4 +1,4 @@
-// Command replay measures weir replay on one core, on generated logs of each format and several sizes.
+// Command replay measures weir replay, on generated logs of each format and several sizes.
 package main
 
 import (
@@ -50,7 +50,10 @@ func scenarios() []scenario {
 	return all
 }
 
-var keep = flag.String("logs", "", "a `folder` in which to keep the generated logs between runs")
+var (
+	keep  = flag.String("logs", "", "a `folder` in which to keep the generated logs between runs")
+	cores = flag.String("cores", "0,1", "the processors that weir may use, as a `list` for taskset")
+)
 
 func main() { rig.Main(time.Second, run) }
 
@@ -93,7 +96,7 @@ type result struct {
 }
 
 func (c scenario) measure(s *rig.Suite, weir, log string) (r result, err error) {
-	cmd := s.Command("0", weir, "replay", "--json", "--config", s.File("weir.yaml", c.policy), "--format", c.format.flag, log)
+	cmd := s.Command(rig.Cores(*cores), weir, "replay", "--json", "--config", s.File("weir.yaml", c.policy), "--format", c.format.flag, log)
 	cmd.Stderr = os.Stderr
 	start := time.Now()
 	output, err := cmd.Output()
@@ -106,4 +109,3 @@ func (c scenario) measure(s *rig.Suite, weir, log string) (r result, err error) 
 	}
 	return r, err
 }
-

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/policy/rules"
@@ -22,17 +23,23 @@ type event struct {
 type limitStats struct {
 	limit *rules.Limit
 	base  *store.Limit // the rate of a caller with no override
-	meter demandMeter
 
-	pending  []sample // not yet flushed
-	callers  callers
-	refused  map[string]*refusals // by key
-	paths    pathCounter
 	requests int64
 	refusals []int64 // by slot
+	bans     int64
+	banEnds  map[string]int64 // by key
 
-	bans    int64
-	banEnds map[string]int64 // by key
+	pending, batch []sample
+	recording      sync.WaitGroup // holds batch and callerStats
+	*callerStats
+}
+
+// callerStats is the part of a limit's statistics that is costly to keep.
+type callerStats struct {
+	meter   demandMeter
+	callers callers
+	refused map[string]*refusals // by key
+	paths   pathCounter
 }
 
 type refusals struct {
@@ -42,21 +49,24 @@ type refusals struct {
 
 func newLimitStats(limit *rules.Limit, slots int) *limitStats {
 	return &limitStats{
-		limit: limit, base: limit.AllowanceOf("", "").Rate, meter: newDemandMeter(limit.Rule),
-		refused: map[string]*refusals{}, paths: pathCounter{counts: map[string]int64{}}, refusals: make([]int64, slots),
-		banEnds: map[string]int64{},
+		limit: limit, base: limit.AllowanceOf("", "").Rate, refusals: make([]int64, slots), banEnds: map[string]int64{},
+		callerStats: &callerStats{meter: newDemandMeter(limit.Rule), refused: map[string]*refusals{}, paths: pathCounter{counts: map[string]*int64{}}},
 	}
 }
 
 // sample is one step of a decision, on its way to its caller's record.
 type sample struct {
 	key                        string
-	caller                     *caller
+	refusedPath                string // set in one step of a request that the limit refused
 	at, cost                   int64
 	allowed, measured, counted bool
 }
 
-const maxPending = 128
+// Samples are recorded in batches, on another goroutine, while the next requests are decided.
+const (
+	batchLen = 4096
+	groupLen = 128
+)
 
 // note records the limit's steps in the decision on one request.
 func (l *limitStats) note(e *event, ops []store.Op) {
@@ -69,9 +79,9 @@ func (l *limitStats) note(e *event, ops []store.Op) {
 	}
 	if refused {
 		l.refusals[e.slot]++
-		l.paths.add(e.path)
+		l.pending[len(l.pending)-1].refusedPath = cmp.Or(e.path, "/")
 	}
-	if len(l.pending) >= maxPending {
+	if len(l.pending) >= batchLen {
 		l.flush()
 	}
 }
@@ -83,36 +93,49 @@ func (l *limitStats) noteBan(key string, at int64, left time.Duration) {
 	}
 }
 
-// flush enters the samples in their callers' records. It finds every caller first, so that
-// the cache misses overlap.
+// flush starts to record the pending samples, once the last batch is done.
 func (l *limitStats) flush() {
-	for i := range l.pending {
-		l.pending[i].caller = l.callers.find(l.pending[i].key)
+	l.recording.Wait()
+	l.batch, l.pending = l.pending, l.batch[:0]
+	l.recording.Go(func() {
+		for group := range slices.Chunk(l.batch, groupLen) {
+			l.record(group)
+		}
+	})
+}
+
+// record enters samples in their callers' records. It finds every caller first, so that the cache misses overlap.
+func (s *callerStats) record(samples []sample) {
+	var found [groupLen]*caller
+	for i := range samples {
+		found[i] = s.callers.find(samples[i].key)
 	}
-	for i := range l.pending {
-		l.pending[i].caller.requests++
+	for _, c := range found[:len(samples)] {
+		c.requests++
 	}
-	for i := range l.pending {
-		a := &l.pending[i]
+	for i, c := range found[:len(samples)] {
+		a := &samples[i]
 		if a.measured {
-			l.meter.observe(&a.caller.demand, a.at, a.cost, a.counted)
+			s.meter.observe(&c.demand, a.at, a.cost, a.counted)
+		}
+		if a.refusedPath != "" {
+			s.paths.add(a.refusedPath)
 		}
 		if !a.allowed {
-			r := l.refused[a.key]
+			r := s.refused[a.key]
 			if r == nil {
-				r = &refusals{caller: a.caller, first: a.at}
-				l.refused[a.key] = r
+				r = &refusals{caller: c, first: a.at}
+				s.refused[a.key] = r
 			}
 			r.count, r.last = r.count+1, a.at
 		}
 	}
-	l.pending = l.pending[:0]
 }
 
 // pathCounter counts paths in bounded memory. It is exact up to maxPaths different ones.
 // Beyond that it forgets the rarer half, so a count may be too low, but never too high.
 type pathCounter struct {
-	counts map[string]int64
+	counts map[string]*int64
 	pruned bool
 }
 
@@ -122,9 +145,15 @@ const (
 )
 
 func (t *pathCounter) add(path string) {
-	if t.counts[shorten(path)]++; len(t.counts) > maxPaths {
-		counts := slices.Sorted(maps.Values(t.counts))
-		maps.DeleteFunc(t.counts, func(_ string, count int64) bool { return count <= counts[len(counts)/2] })
+	path = shorten(path)
+	if count := t.counts[path]; count != nil {
+		*count++
+		return
+	}
+	// The path shares its memory with the records around it.
+	if t.counts[strings.Clone(path)] = new(int64(1)); len(t.counts) > maxPaths {
+		counts := slices.SortedFunc(maps.Values(t.counts), func(a, b *int64) int { return cmp.Compare(*a, *b) })
+		maps.DeleteFunc(t.counts, func(_ string, count *int64) bool { return *count <= *counts[len(counts)/2] })
 		t.pruned = true
 	}
 }

@@ -52,6 +52,7 @@ func sum(counts []int64) (total int64) {
 
 func (l *limitStats) summarise(to *Limit, names labeller) {
 	l.flush()
+	l.recording.Wait()
 	to.Requests, to.Refused, to.Callers, to.Timeline = l.requests, sum(l.refusals), int64(l.callers.count()), l.refusals
 	peaks, needs := make([]int64, 0, to.Callers), make([]int64, 0, to.Callers)
 	for c := range l.callers.all() {
@@ -72,8 +73,8 @@ func (l *limitStats) summarise(to *Limit, names labeller) {
 		r := l.refused[key]
 		to.TopCallers = append(to.TopCallers, Caller{names.label(key), r.caller.requests, r.count, r.caller.demand.peak, utc(r.first), utc(r.last)})
 	}
-	for _, path := range top(l.paths.counts, topRows, func(count int64) int64 { return count }) {
-		to.TopPaths = append(to.TopPaths, Path{storekey.Printable(path), l.paths.counts[path]})
+	for _, path := range top(l.paths.counts, topRows, func(count *int64) int64 { return *count }) {
+		to.TopPaths = append(to.TopPaths, Path{storekey.Printable(path), *l.paths.counts[path]})
 	}
 	if l.paths.pruned {
 		to.Notes = append(to.Notes, fmt.Sprintf("Over %d different paths were refused, so their counts may be too low.", maxPaths))

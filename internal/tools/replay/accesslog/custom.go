@@ -9,17 +9,17 @@ import (
 
 const customName = "--format"
 
-// useFormat makes a user's format the parser's only one.
-func (p *Parser) useFormat(directive string) error {
+// useFormat makes a user's format the only one.
+func (set *formatSet) useFormat(directive string) error {
 	text, escaping := readDirective(directive)
-	names := scope{headers: p.headers}
-	p.custom = true
+	names := scope{headers: set.headers}
+	set.custom = true
 	if isJSON(text) {
 		t, err := compileTable(&jsonFormat{name: customName, members: text}, names)
 		if err != nil {
 			return err
 		}
-		p.tables = []*table{t}
+		set.tables = []*table{t}
 		return checkFields(t.root.fields())
 	}
 	t, err := compileTemplate(text, names, escaping)
@@ -29,7 +29,7 @@ func (p *Parser) useFormat(directive string) error {
 	case len(t.steps) == 0:
 		return errors.New(`it has no variables: give the text of nginx's log_format in single quotes, as in '$remote_addr [$time_local] "$request" $status'`)
 	}
-	t.name, p.templates = customName, []*template{t}
+	t.name, set.templates = customName, []*template{t}
 	return checkFields(t.fields())
 }
 

@@ -39,8 +39,8 @@ var (
 )
 
 // build turns the line's values into its entry.
-func (p *Parser) build(format string) (err error) {
-	e, v := &p.entry, p.values
+func (p *lineParser) build(format string) (err error) {
+	e, v := p.entry, p.values
 	if e.At, err = p.startTime(); err != nil {
 		return err
 	}

@@ -135,6 +135,24 @@ func TestLinesThatWereSplitOrMerged(t *testing.T) {
 	}
 }
 
+func TestALineDependsOnEarlierChunks(t *testing.T) {
+	const each = 20_000 // lines, which fill several chunks
+	log := "#Fields: date time c-ip cs-method cs-uri-stem\n" + strings.Repeat("2026-03-01 12:00:00 192.0.2.1 GET /a\n", each) +
+		"#Fields: date time c-ip cs-method cs-uri-query cs-uri-stem\n" + strings.Repeat("2026-03-01 12:00:00 192.0.2.1 GET /q /b\n", each) +
+		stamp + "stdout P " + common[:9] + "\n" + strings.Repeat(stamp+"stderr F # other\n", each) + stamp + "stdout F " + common[9:]
+	var want []string
+	for i := range each {
+		want = append(want, fmt.Sprint(2+i, ": 12:00:00 192.0.2.1 GET /a 0"))
+	}
+	for i := range each {
+		want = append(want, fmt.Sprint(3+each+i, ": 12:00:00 192.0.2.1 GET /b 0 query=/q"))
+	}
+	want = append(want, fmt.Sprint(4+3*each, ": ", lines[common]))
+	if got, err := read(strings.NewReader(log)); !slices.Equal(got, want) || err != nil {
+		t.Errorf("got %d lines, which end with %q, and %v", len(got), got[max(len(got), 2)-2:], err)
+	}
+}
+
 func TestAUsersFormat(t *testing.T) {
 	const want = `12:00:00 192.0.2.1 GET /a 200 query=b host=shop.example agent=curl 8 (x)`
 	for format, line := range map[string]string{

@@ -78,9 +78,13 @@ func compileTable(format *jsonFormat, names scope) (*table, error) {
 	return t, nil
 }
 
+// maxJoined bounds the memory that joining the repeated headers of one line takes.
+const maxJoined = 64 << 10
+
 // fill sets the values that the parser's members hold. Of two members for one field, the first counts.
-func (t *table) fill(p *Parser) {
+func (t *table) fill(p *lineParser) {
 	clear(p.values)
+	scratchLimit := len(p.scratch) + maxJoined
 	p.nodes = append(p.nodes[:0], &t.root)
 	for i := range p.members {
 		m, n := &p.members[i], p.nodes[p.members[i].parent+1]
@@ -96,7 +100,7 @@ func (t *table) fill(p *Parser) {
 			n.template.match(value, p.values) // the entry's checks report what is then missing
 		case orEmpty(*known) == "":
 			*known = value
-		case m.repeated && len(p.scratch) < MaxLine:
+		case m.repeated && len(p.scratch) < scratchLimit:
 			*known = p.scratch.join(*known, "\n", value)
 		}
 	}

@@ -94,7 +94,7 @@ func at(text string, i int) byte {
 }
 
 func skipSpace(text string, i int) int {
-	for uint(i) < uint(len(text)) && text[i] <= ' ' {
+	for uint(i) < uint(len(text)) && text[i] <= ' ' && (text[i] == ' ' || text[i] >= '\t' && text[i] <= '\r' || text[i] == 0) {
 		i++
 	}
 	return i

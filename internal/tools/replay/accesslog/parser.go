@@ -14,26 +14,33 @@ import (
 // ForwardedFor is the header that is read whether or not it is asked for.
 const ForwardedFor = "X-Forwarded-For"
 
-// Parser tells each line's format from the line itself, so that logs can be mixed.
-type Parser struct {
+// formatSet is the formats that a line may have, made ready for the headers that are wanted.
+type formatSet struct {
 	headers   []string
 	templates []*template
 	tables    []*table
 	custom    bool // the one format is the user's
+}
 
-	// What earlier lines of a log have said: its W3C fields, and the start of a line on stdout and stderr.
-	w3c    []*template
-	pieces [2][]byte
+// logState is what a log's earlier lines say about those that follow.
+type logState struct {
+	w3c    *[2]*template // for fields with tabs between them, and with spaces
+	pieces [2]string     // the start of a split line, on stdout and on stderr
+}
+
+// lineParser parses one line at a time.
+type lineParser struct {
+	*formatSet
+	logState
+	scratch scratch
+	times   timeParser
 
 	// Of the current line.
 	values  []string // by field
 	members members
 	nodes   []*node // the root, and then one for each member
-	scratch scratch
 	repeats int
-	entry   Entry
-
-	times timeParser
+	entry   *Entry
 }
 
 // ErrMessage is the error for a line of a structured log that is sound, but tells of no request.
@@ -47,13 +54,10 @@ var (
 	errUnknownJSON = errors.New("JSON, but not a request under known names")
 )
 
-// NewParser returns a parser that finds the given request headers, whose names are in canonical
-// form. A format is in the syntax of nginx's log_format, and replaces the built-in ones unless it is empty.
-func NewParser(format string, headers []string) (*Parser, error) {
-	p := &Parser{headers: headers, values: make([]string, int(firstHeader)+len(headers))}
-	p.entry.Headers = make([]string, len(headers))
+func compileFormats(format string, headers []string) (*formatSet, error) {
+	set := &formatSet{headers: headers}
 	if format != "" {
-		return p, p.useFormat(format)
+		return set, set.useFormat(format)
 	}
 	names := scope{headers: headers, builtin: true}
 	for _, f := range textFormats {
@@ -62,16 +66,16 @@ func NewParser(format string, headers []string) (*Parser, error) {
 			return nil, err
 		}
 		t.name, t.required, t.openEnd = f.name, strings.Count(f.head, "$"), true
-		p.templates = append(p.templates, t)
+		set.templates = append(set.templates, t)
 	}
 	for i := range jsonFormats {
 		t, err := compileTable(&jsonFormats[i], names)
 		if err != nil {
 			return nil, err
 		}
-		p.tables = append(p.tables, t)
+		set.tables = append(set.tables, t)
 	}
-	return p, nil
+	return set, nil
 }
 
 const (
@@ -81,8 +85,8 @@ const (
 )
 
 // parse reads a line without its ending into p.entry.
-func (p *Parser) parse(line string) error {
-	p.scratch, p.repeats = p.scratch[:0], 1
+func (p *lineParser) parse(line string) error {
+	p.repeats = 1
 	for range maxLayers {
 		// A user's format may itself begin as a prefix does.
 		if p.custom && p.parseBare(line) == nil {
@@ -107,7 +111,7 @@ func (p *Parser) parse(line string) error {
 }
 
 // parseAfterPrefix looks for a known format after each of a line's first words.
-func (p *Parser) parseAfterPrefix(line string) error {
+func (p *lineParser) parseAfterPrefix(line string) error {
 	for range maxPrefixWords {
 		if line = strings.TrimLeft(dropWord(line), " "); line != "" && p.parseBare(line) == nil {
 			if p.entry.Host == p.values[fieldVirtualHost] { // more likely the prefix's last word
@@ -120,7 +124,7 @@ func (p *Parser) parseAfterPrefix(line string) error {
 }
 
 // parseBare reads a line as its server wrote it.
-func (p *Parser) parseBare(line string) error {
+func (p *lineParser) parseBare(line string) error {
 	switch line = strings.TrimSpace(line); {
 	case len(p.tables) > 0 && isJSON(line):
 		if !p.members.scanJSON(line) {
@@ -134,7 +138,7 @@ func (p *Parser) parseBare(line string) error {
 		return p.parseMembers()
 	case p.w3c != nil && isDigit(at(line, 0)):
 		// Any line with enough words matches, so only a good entry settles it.
-		err := p.parseText(line, p.w3c)
+		err := p.parseText(line, p.w3c[:])
 		if err != nil && p.parseText(line, p.templates) == nil {
 			return nil
 		}
@@ -143,7 +147,7 @@ func (p *Parser) parseBare(line string) error {
 	return p.parseText(line, p.templates)
 }
 
-func (p *Parser) parseText(line string, templates []*template) error {
+func (p *lineParser) parseText(line string, templates []*template) error {
 	for _, t := range templates {
 		if t.prefix != "" && at(line, 0) != t.prefix[0] {
 			continue
@@ -163,7 +167,7 @@ func (p *Parser) parseText(line string, templates []*template) error {
 	return errFormat
 }
 
-func (p *Parser) parseMembers() error {
+func (p *lineParser) parseMembers() error {
 	i := slices.IndexFunc(p.tables, func(t *table) bool { return p.members.hasAll(t.markers) })
 	if i < 0 {
 		return errUnknownJSON

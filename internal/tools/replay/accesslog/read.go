@@ -3,11 +3,10 @@ package accesslog
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
-	"slices"
-	"strings"
-	"unsafe"
+	"runtime"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -22,6 +21,29 @@ var (
 	errBinary   = errors.New("binary data, not text")
 )
 
+// Parser reads logs, one at a time. It tells each line's format from the line itself, so that logs can be mixed.
+type Parser struct {
+	buffer []byte
+	chunks []*chunk
+}
+
+// maxChunks is how many chunks are parsed at once. With more, the one goroutine that visits their lines falls behind.
+const maxChunks = 8
+
+// NewParser returns a parser that finds the given request headers, whose names are in canonical
+// form. A format is in the syntax of nginx's log_format, and replaces the built-in ones unless it is empty.
+func NewParser(format string, headers []string) (*Parser, error) {
+	formats, err := compileFormats(format, headers)
+	if err != nil {
+		return nil, err
+	}
+	p := &Parser{buffer: make([]byte, MaxLine)}
+	for range min(2*runtime.GOMAXPROCS(0)-1, maxChunks) {
+		p.chunks = append(p.chunks, &chunk{lineParser: lineParser{formatSet: formats, values: make([]string, int(firstHeader)+len(headers))}})
+	}
+	return p, nil
+}
+
 // Line is a line that is not blank. It has an Entry or an Err.
 type Line struct {
 	Number int64
@@ -30,76 +52,86 @@ type Line struct {
 	Err    error
 }
 
-// Read calls visit for each line of a log, which may be compressed, until visit returns an
-// error. It passes over comments. A line's strings, and its Entry's, are valid only during
-// the call: visit clones any that it keeps.
+// Read calls visit for each line of a log in order, until visit returns an error. The log may be
+// compressed, and comments are passed over. A line's strings, and its Entry's, are valid only
+// during the call: visit clones any that it keeps.
 func (p *Parser) Read(log io.Reader, visit func(Line) error) error {
-	p.w3c, p.pieces = nil, [2][]byte{}
 	return decompress(log, func(plain io.Reader) error {
-		return p.readLines(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), visit)
+		r := reader{Parser: p, visit: visit}
+		defer r.wait()
+		return r.read(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)))
 	})
 }
 
-func (p *Parser) readLines(text io.Reader, visit func(Line) error) error {
-	chunks := bufio.NewScanner(text)
-	chunks.Buffer(make([]byte, MaxLine), MaxLine+1)
-	chunks.Split(splitChunks)
-	var number int64
-	for withinLine := false; chunks.Scan(); {
-		chunk := chunks.Bytes() // copying it would keep the collector running all the time
-		for raw := range strings.Lines(unsafe.String(&chunk[0], len(chunk))) {
-			isTail := withinLine
-			if withinLine = raw[len(raw)-1] != '\n'; isTail {
-				continue
-			}
-			number++
-			line := Line{Number: number, Text: trimLine(raw)}
-			if err := p.visitLine(line, withinLine && len(raw) >= MaxLine, visit); err != nil {
-				return err
-			}
-		}
-	}
-	if held := slices.Concat(p.pieces[:]...); len(held) > 0 && chunks.Err() == nil {
-		return visit(Line{Number: number, Text: string(held), Err: errCutShort})
-	}
-	return chunks.Err()
+// reader parses several chunks of a log at once, and visits their lines in order.
+type reader struct {
+	*Parser
+	visit func(Line) error
+
+	started, finished int   // chunks
+	lines             int64 // in the finished chunks
+	state             logState
 }
 
-// trimLine keeps spaces at the end, where a container runtime may have split a longer line.
-// Joined files keep their byte order marks.
-func trimLine(raw string) string {
-	text := strings.TrimPrefix(raw[skipSpace(raw, 0):], "\ufeff")
-	return strings.TrimSuffix(strings.TrimSuffix(text[skipSpace(text, 0):], "\n"), "\r")
+func (r *reader) read(text io.Reader) error {
+	scanner := bufio.NewScanner(text)
+	scanner.Buffer(r.buffer, MaxLine+1)
+	scanner.Split(splitChunks)
+	for withinLine := false; scanner.Scan(); r.started++ {
+		if err := r.finishAllBut(len(r.chunks) - 1); err != nil {
+			return err
+		}
+		c := r.chunks[r.started%len(r.chunks)]
+		c.text, c.withinLine, c.assumed = append(c.text[:0], scanner.Bytes()...), withinLine, logState{w3c: r.state.w3c}
+		withinLine = c.text[len(c.text)-1] != '\n'
+		c.parsing.Go(c.parseLines)
+	}
+	if err := cmp.Or(r.finishAllBut(0), scanner.Err()); err != nil {
+		return err
+	}
+	if held := r.state.pieces[0] + r.state.pieces[1]; held != "" {
+		return r.visit(Line{Number: r.lines, Text: held, Err: errCutShort})
+	}
+	return nil
 }
 
-func (p *Parser) visitLine(line Line, tooLong bool, visit func(Line) error) error {
-	switch {
-	case line.Text == "":
-		return nil
-	case tooLong:
-		line.Err = errTooLong
-	default:
-		line.Err = p.parse(line.Text)
-	}
-	switch {
-	case line.Err == nil:
-		line.Entry = &p.entry
-		for ; p.repeats > 1; p.repeats-- {
-			if err := visit(line); err != nil {
-				return err
+// finishAllBut visits the lines of the oldest chunks, until n are left.
+func (r *reader) finishAllBut(n int) error {
+	for ; r.started-r.finished > n; r.finished++ {
+		c := r.chunks[r.finished%len(r.chunks)]
+		if c.parsing.Wait(); c.assumed != r.state { // an earlier chunk has changed how this one reads
+			c.assumed = r.state
+			c.parseLines()
+		}
+		for i := range c.lines {
+			line := &c.lines[i]
+			line.Number += r.lines
+			for range line.repeats {
+				if err := r.visit(line.Line); err != nil {
+					return err
+				}
 			}
 		}
-	case errors.Is(line.Err, errNoEntry):
-		return nil
-	case strings.ContainsFunc(line.Text, func(r rune) bool { return r < '\a' }):
-		line.Text, line.Err = "", errBinary
+		r.state, r.lines = c.logState, r.lines+c.lineCount
 	}
-	return visit(line)
+	return nil
 }
+
+func (r *reader) wait() {
+	for _, c := range r.chunks {
+		c.parsing.Wait()
+	}
+}
+
+// minChunk is enough text to be worth a goroutine.
+const minChunk = MaxLine * 3 / 4
 
 // splitChunks yields as many whole lines as there are, or else a piece of one that is too long.
 // It passes over the zeros that a log begins with after logrotate's copytruncate.
 func splitChunks(data []byte, atEOF bool) (int, []byte, error) {
+	if len(data) < minChunk && !atEOF {
+		return 0, nil, nil
+	}
 	zeros := len(data) - len(bytes.TrimLeft(data, "\x00"))
 	data = data[zeros:]
 	replaceLoneReturns(data)

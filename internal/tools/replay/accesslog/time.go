@@ -21,7 +21,7 @@ const (
 )
 
 // startTime works out from the line's values when the request began.
-func (p *Parser) startTime() (int64, error) {
+func (p *lineParser) startTime() (int64, error) {
 	v := p.values
 	at, _, ok := p.times.parse(v[fieldStart])
 	if !ok {

@@ -14,7 +14,7 @@ const (
 
 // unwrap removes one layer that a container runtime, kubectl or syslog has put around a line.
 // It returns the line itself if there is none, and errNoEntry for a piece of a longer line.
-func (p *Parser) unwrap(line string) (string, error) {
+func (p *lineParser) unwrap(line string) (string, error) {
 	switch c := at(line, 0); {
 	case c == '{':
 		if strings.HasPrefix(line, `{"log":`) && p.members.scanJSON(line) {
@@ -48,17 +48,17 @@ func (p *Parser) unwrap(line string) (string, error) {
 func dropWord(text string) string { return text[min(wordEnd(text, 0)+1, len(text)):] }
 
 // joinPieces holds the pieces of a stream's line until the last one comes.
-func (p *Parser) joinPieces(stream, text string, partial bool) (string, error) {
+func (p *lineParser) joinPieces(stream, text string, partial bool) (string, error) {
 	held := &p.pieces[0]
 	if stream == "stderr" {
 		held = &p.pieces[1]
 	}
-	if partial || len(*held) > 0 {
-		*held = append(*held, text[:min(len(text), MaxLine-len(*held))]...)
+	if partial || *held != "" {
+		*held += strings.Clone(text[:min(len(text), MaxLine-len(*held))])
 		if partial {
 			return "", errNoEntry
 		}
-		if text, *held = string(*held), (*held)[:0]; len(text) == MaxLine {
+		if text, *held = *held, ""; len(text) == MaxLine {
 			return "", errTooLong
 		}
 	}
@@ -101,7 +101,7 @@ func cutSyslogTag(text string) string {
 }
 
 // cutRepeats reads the note that rsyslog writes in place of equal lines.
-func (p *Parser) cutRepeats(text string) string {
+func (p *lineParser) cutRepeats(text string) string {
 	if rest, noted := strings.CutPrefix(text, "message repeated "); noted {
 		count, message, _ := strings.Cut(rest, " times: [")
 		if n, err := strconv.Atoi(count); err == nil && n > 0 && n <= maxRepeats {

@@ -9,7 +9,7 @@ import (
 var errW3CFields = errors.New("#Fields must list date, time, c-ip, cs-method, and cs-uri-stem or cs-uri")
 
 // readW3CDirective takes a line that begins with #. A #Fields line describes the lines that follow it.
-func (p *Parser) readW3CDirective(line string) error {
+func (p *lineParser) readW3CDirective(line string) error {
 	list, isFields := strings.CutPrefix(line, "#Fields:")
 	if !isFields {
 		return errNoEntry
@@ -20,7 +20,8 @@ func (p *Parser) readW3CDirective(line string) error {
 		escaping = percentCodes
 	}
 	p.w3c = nil
-	for _, separator := range []string{"\t", " "} {
+	var templates [2]*template
+	for n, separator := range []string{"\t", " "} {
 		t := &template{name: "W3C", required: len(names), escaping: escaping}
 		for i, name := range names {
 			s := step{variable: variable{field: p.w3cField(name)}, literal: separator, end: atLiteral}
@@ -32,12 +33,13 @@ func (p *Parser) readW3CDirective(line string) error {
 		if fields := t.fields(); checkFields(fields) != nil || !slices.Contains(fields, fieldDate) {
 			return errW3CFields
 		}
-		p.w3c = append(p.w3c, t)
+		templates[n] = t
 	}
+	p.w3c = &templates
 	return errNoEntry
 }
 
-func (p *Parser) w3cField(name string) field {
+func (p *lineParser) w3cField(name string) field {
 	variable, known := w3cVariables[name]
 	if !known { // IIS lists a header as cs(Name), or under a name of the operator's choice
 		variable = headerVariable(strings.TrimSuffix(strings.TrimPrefix(name, "cs("), ")"))

@@ -4,17 +4,17 @@
 package timesort
 
 import (
-	"bufio"
 	"cmp"
 	"container/heap"
 	"encoding/binary"
 	"io"
 	"slices"
+	"unsafe"
 )
 
 const (
 	runBytes   = 2 << 20
-	readBuffer = 32 << 10
+	blockBytes = 32 << 10
 	// A stored record is its time, its length and its bytes.
 	headerLen = 8 + 4
 )
@@ -40,9 +40,10 @@ type span struct {
 type run struct {
 	at           int64 // of the next record
 	rank         uint64
-	offset, size int64
-	reader       *bufio.Reader
-	length       int // of the next record
+	offset, size int64 // of what follows that record
+	open         bool
+	record       string
+	block        string // what has been read from offset on
 }
 
 // Begin starts a source. Records with equal times come in the order of their sources'
@@ -55,6 +56,10 @@ func (s *Sorter) Begin(rank uint64) error {
 
 // Add copies a record.
 func (s *Sorter) Add(at int64, record []byte) error {
+	if s.pending == nil { // growing step by step would copy them many times over
+		s.pending, s.inOrder = make([]byte, 0, runBytes+blockBytes), make([]span, 0, runBytes/64)
+		s.spool.tail = make([]byte, 0, memoryBytes+runBytes)
+	}
 	start := len(s.pending)
 	s.pending = binary.LittleEndian.AppendUint64(s.pending, uint64(at))
 	s.pending = append(binary.LittleEndian.AppendUint32(s.pending, uint32(len(record))), record...)
@@ -96,6 +101,7 @@ func (s *Sorter) endRun() error {
 }
 
 // Drain calls visit for each record in order, until visit returns an error. It works once.
+// A record shares its memory with others, so visit clones what it keeps for long.
 func (s *Sorter) Drain(visit func(at int64, record string) error) error {
 	if err := s.endRun(); err != nil {
 		return err
@@ -104,24 +110,20 @@ func (s *Sorter) Drain(visit func(at int64, record string) error) error {
 	s.pending, s.inOrder, s.late, s.runs = nil, nil, nil, nil
 	for heap.Init(&queue); len(queue) > 0; {
 		r := queue[0]
-		if r.reader == nil { // only the runs that overlap in time hold a buffer at once
-			r.reader = bufio.NewReaderSize(io.NewSectionReader(stored, r.offset, r.size), int(min(r.size, readBuffer)))
-			if err := r.readHeader(); err != nil {
+		if !r.open { // only the runs that overlap in time hold a block at once
+			if err := r.next(stored); err != nil {
 				return err
 			}
+			r.open = true
 		}
-		record, err := r.readRecord()
-		if err == nil {
-			err = visit(r.at, record)
-		}
-		if err != nil {
+		if err := visit(r.at, r.record); err != nil {
 			return err
 		}
 		previous := r.at
 		if r.size == 0 {
 			heap.Pop(&queue)
-			r.reader = nil
-		} else if err := r.readHeader(); err != nil {
+			*r = run{}
+		} else if err := r.next(stored); err != nil {
 			return err
 		} else if r.at != previous {
 			heap.Fix(&queue, 0)
@@ -133,28 +135,30 @@ func (s *Sorter) Drain(visit func(at int64, record string) error) error {
 // Close removes the temporary file, if there is one.
 func (s *Sorter) Close() { s.spool.close() }
 
-func (r *run) readHeader() error {
-	header, err := r.reader.Peek(headerLen)
-	if err != nil {
+// next reads the record that follows, and its time.
+func (r *run) next(stored io.ReaderAt) error {
+	if err := r.fill(stored, headerLen); err != nil {
 		return err
 	}
-	r.at, r.length = int64(binary.LittleEndian.Uint64(header)), int(binary.LittleEndian.Uint32(header[8:]))
-	r.size -= int64(headerLen + r.length)
-	_, err = r.reader.Discard(headerLen)
-	return err
+	header := []byte(r.block[:headerLen])
+	at, end := int64(binary.LittleEndian.Uint64(header)), headerLen+int(binary.LittleEndian.Uint32(header[8:]))
+	if err := r.fill(stored, end); err != nil {
+		return err
+	}
+	r.at, r.record, r.block = at, r.block[headerLen:end], r.block[end:]
+	r.offset, r.size = r.offset+int64(end), r.size-int64(end)
+	return nil
 }
 
-func (r *run) readRecord() (string, error) {
-	if r.length > r.reader.Size() {
-		record := make([]byte, r.length)
-		_, err := io.ReadFull(r.reader, record)
-		return string(record), err
+// fill makes the block at least n bytes long. One allocation serves all the records in it.
+func (r *run) fill(stored io.ReaderAt, n int) error {
+	if len(r.block) >= n {
+		return nil
 	}
-	record, err := r.reader.Peek(r.length)
-	if err == nil {
-		_, err = r.reader.Discard(r.length)
-	}
-	return string(record), err
+	block := make([]byte, min(r.size, int64(max(n, blockBytes))))
+	_, err := stored.ReadAt(block, r.offset)
+	r.block = unsafe.String(&block[0], len(block))
+	return err
 }
 
 // runQueue is a heap with the run whose record comes next on top.
