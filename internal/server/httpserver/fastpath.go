@@ -2,6 +2,7 @@ package httpserver
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"net"
@@ -78,7 +79,7 @@ func (s *Server) serveFast(raw *conn, socket net.Conn, secure *tls.ConnectionSta
 		if r == nil {
 			return c.pending
 		}
-		more := c.serve(r, space)
+		more := c.serve(r, int64(requestCost+len(head)+fieldCost*bytes.Count(head, []byte{'\n'})), space)
 		space.source = parserSource{}
 		space.response.release()
 		if workspaces.Put(space); !more {
@@ -88,8 +89,8 @@ func (s *Server) serveFast(raw *conn, socket net.Conn, secure *tls.ConnectionSta
 	return nil
 }
 
-// serve reports whether the connection can take another request.
-func (c *fastConn) serve(r *http.Request, space *workspace) bool {
+// serve charges cost for a request, and reports whether the connection can take another.
+func (c *fastConn) serve(r *http.Request, cost int64, space *workspace) bool {
 	upload := c.attachBody(r, space)
 	c.mu.Lock()
 	c.serving, c.upload = true, upload
@@ -100,7 +101,6 @@ func (c *fastConn) serve(r *http.Request, space *workspace) bool {
 	c.server.options.Meter.Served("fast")
 	w := &space.response
 	w.begin(c, r, upload)
-	cost := costOf(r)
 	if upload == nil {
 		cost += parsedFactor * r.ContentLength
 	}

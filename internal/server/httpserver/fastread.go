@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/weir/weir/internal/server/httpserver/http1"
 )
 
 const (
@@ -115,7 +117,7 @@ func (s *parserSource) Read(p []byte) (n int, err error) {
 func (c *fastConn) parse(head []byte, space *workspace) *http.Request {
 	space.source = parserSource{head: head}
 	space.parser.Reset(&space.source)
-	r, err := http.ReadRequest(space.parser)
+	r, err := http1.ReadRequest(space.parser)
 	if err != nil || !ordinary(r) {
 		return nil
 	}
@@ -133,10 +135,6 @@ func ordinary(r *http.Request) bool {
 	if r.Proto != "HTTP/1.1" || !strings.HasPrefix(r.RequestURI, "/") || r.Host == "" || !httpguts.ValidHostHeader(r.Host) {
 		return false
 	}
-	for name, values := range r.Header {
-		if name == "Upgrade" || name == "Expect" && !strings.EqualFold(values[0], "100-continue") || !httpguts.ValidHeaderFieldName(name) {
-			return false
-		}
-	}
-	return true
+	expected := r.Header["Expect"]
+	return r.Header["Upgrade"] == nil && (expected == nil || strings.EqualFold(expected[0], "100-continue"))
 }

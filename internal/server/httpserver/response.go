@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/weir/weir/internal/server/httpserver/http1"
 )
 
 // maxHeld is how much of a body of unknown length is held back, in the hope that it is all.
@@ -125,10 +127,8 @@ func (w *response) putFields() (length int64, dated bool) {
 // putField leaves out a line that could be read as two.
 func (w *response) putField(name string, values []string) {
 	for _, value := range values {
-		if httpguts.ValidHeaderFieldName(name) && strings.IndexByte(value, '\n') < 0 && strings.IndexByte(value, '\r') < 0 {
-			line := append(append(w.out.AvailableBuffer(), name...), ": "...)
-			_, _ = w.out.Write(append(append(line, value...), "\r\n"...))
-		}
+		line, _ := http1.AppendField(w.out.AvailableBuffer(), name, value)
+		_, _ = w.out.Write(line)
 	}
 }
 
