@@ -1,11 +1,9 @@
 package lab
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,19 +17,30 @@ const (
 	maxEdges    = 100
 )
 
-// comparison is the same requests under each algorithm.
+// comparison is the same requests under each algorithm. It has each time that the
+// page shows as text too, so that the page and the sentences write times alike.
 type comparison struct {
-	// Length is that of the timeline, which holds every request.
-	Length Seconds `json:"length"`
-	Lanes  []lane  `json:"lanes"`
+	timeline
+	WindowText string `json:"window_text"`
+	Lanes      []lane `json:"lanes"`
+}
+
+// timeline is the axis that the lanes share. It holds every request.
+type timeline struct {
+	Length     Seconds `json:"length"`
+	LengthText string  `json:"length_text"`
+	// TooShort means that the length in the settings was set aside for a longer one.
+	TooShort  bool     `json:"too_short"`
+	TimeTexts []string `json:"time_texts"`
 }
 
 type lane struct {
 	*Run
-	Algorithm string  `json:"algorithm"`
-	Limit     int64   `json:"limit"`
-	Capacity  int64   `json:"capacity"`
-	Window    Seconds `json:"window"`
+	Algorithm string `json:"algorithm"`
+	Limit     int64  `json:"limit"`
+	Capacity  int64  `json:"capacity"`
+	// PeakText is the time from the first to the last request of the peak.
+	PeakText string `json:"peak_text"`
 	// Edges is where fixed windows start, unless they are too many to draw.
 	Edges   []Seconds `json:"edges,omitempty"`
 	Policy  string    `json:"policy"`
@@ -39,7 +48,11 @@ type lane struct {
 }
 
 func compare(ctx context.Context, settings url.Values) (*comparison, error) {
-	times, length, err := timeline(settings.Get("at"), strings.TrimSpace(settings.Get("length")))
+	times, err := ParseTimes(settings.Get("at"))
+	if err != nil {
+		return nil, err
+	}
+	axis, err := newTimeline(times, strings.TrimSpace(settings.Get("length")))
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +60,7 @@ func compare(ctx context.Context, settings url.Values) (*comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{Length: Seconds(length)}
+	c := &comparison{timeline: axis, WindowText: Seconds(rules[0].Rate().Window).String()}
 	for _, rule := range rules {
 		run, err := Simulate(ctx, rule, times)
 		if err != nil {
@@ -55,7 +68,7 @@ func compare(ctx context.Context, settings url.Values) (*comparison, error) {
 		}
 		l := lane{
 			Run: run, Algorithm: rule.Kind.String(), Limit: rule.Limit, Capacity: rule.Capacity,
-			Window: Seconds(rule.Rate().Window), Edges: edges(rule, length),
+			PeakText: (run.Peak.To - run.Peak.From).String(), Edges: edges(rule, time.Duration(axis.Length)),
 		}
 		l.Policy, l.Command = enforce(rule)
 		c.Lanes = append(c.Lanes, l)
@@ -63,29 +76,31 @@ func compare(ctx context.Context, settings url.Values) (*comparison, error) {
 	return c, nil
 }
 
-// timeline reads the requests' times, and a length that is stretched to hold them.
-func timeline(at, wanted string) (times []time.Duration, length time.Duration, err error) {
-	if times, err = ParseTimes(at); err != nil {
-		return nil, 0, err
-	}
+func newTimeline(times []time.Duration, wanted string) (t timeline, err error) {
 	if len(times) > maxRequests {
-		return nil, 0, fmt.Errorf("%d requests: the page draws at most %d; for more, use weir simulate", len(times), maxRequests)
+		return t, fmt.Errorf("%d requests: the page draws at most %d; for more, use weir simulate", len(times), maxRequests)
 	}
-	var last time.Duration
-	if len(times) > 0 {
-		last = times[len(times)-1]
+	var last, length time.Duration
+	t.TimeTexts = make([]string, len(times))
+	for i, at := range times {
+		t.TimeTexts[i], last = Seconds(at).String(), at
 	}
-	if wanted == "" {
-		return times, last.Truncate(time.Second) + time.Second, nil
+	if wanted != "" {
+		if length, err = parseTime(wanted); err != nil {
+			return t, fmt.Errorf("the timeline's %w", err)
+		}
 	}
-	length, err = parseTime(wanted)
-	return times, max(length, last, time.Millisecond), err
+	if length < max(last, time.Millisecond) {
+		length, t.TooShort = min(roundTimeAfter(last), latestSecond*time.Second), wanted != ""
+	}
+	t.Length, t.LengthText = Seconds(length), Seconds(length).String()
+	return t, nil
 }
 
 func rulesFor(rate, burst string) (rules [3]algo.Rule, err error) {
-	size, err := strconv.ParseInt(cmp.Or(burst, "0"), 10, 64)
-	if err != nil || burst != "" && size == 0 {
-		return rules, fmt.Errorf("burst %q: use a whole number from 1, such as 10", burst)
+	size, ok := parseCount(burst)
+	if !ok && burst != "" {
+		return rules, fmt.Errorf("burst %.40q: use a whole number from 1, such as 10", burst)
 	}
 	for i, kind := range []algo.Kind{algo.Fixed, algo.Sliding} {
 		if rules[i], err = algo.ParseRule(kind.String(), rate, 0); err != nil {

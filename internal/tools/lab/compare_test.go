@@ -35,7 +35,15 @@ func TestSettingsAtAndPastTheBounds(t *testing.T) {
 		want   string
 	}{
 		{"/compare?rate=5/s", http.StatusOK, `"length":1,`},
-		{"/compare?rate=5/s&at=9&length=2", http.StatusOK, `"length":9,`},
+		{"/compare?rate=5/s&at=9&length=2", http.StatusOK, `"length":10,"length_text":"10 s","too_short":true`},
+		{"/compare?rate=5/s&at=9&length=9", http.StatusOK, `"length":9,"length_text":"9 s","too_short":false`},
+		{"/compare?rate=5/s&at=72000", http.StatusOK, `"length_text":"21 h"`},
+		{"/compare?rate=5/s&burst=1,000", http.StatusOK, `burst: 1000`},
+		{"/compare?rate=5/s&burst=1,5", http.StatusBadRequest, "such as 10"},
+		{"/compare?rate=5/s&burst=5/min", http.StatusBadRequest, "such as 10"},
+		{"/guess?addresses=1+000", http.StatusOK, `"addresses":1000,`},
+		{"/guess?addresses=1,5", http.StatusBadRequest, "such as 100"},
+		{"/guess?addresses=1,000,001", http.StatusBadRequest, "such as 100"},
 		{"/compare?rate=1/min&length=2+min", http.StatusOK, `"edges":[0,60,120]`},
 		{"/compare?rate=1/ms&at=3e9", http.StatusOK, `"admitted":1`},
 		{"/compare?rate=1000000000000/3650d&at=0,3e9", http.StatusOK, `"admitted":2`},

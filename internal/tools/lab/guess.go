@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -29,18 +27,19 @@ type guessing struct {
 	PerAddress []int64 `json:"per_address"`
 	PerAccount []int64 `json:"per_account"`
 	Guarded    []int64 `json:"guarded"`
-	// How the owner got past the guard, at worst.
-	KnownDevice loginsim.Entry `json:"known_device"`
-	NewDevice   loginsim.Entry `json:"new_device"`
+	Addresses  int64   `json:"addresses"`
+	// What the owner met at the guard, at worst.
+	KnownDevice string `json:"known_device"`
+	NewDevice   string `json:"new_device"`
 }
 
 func guess(ctx context.Context, settings url.Values) (*guessing, error) {
 	text := settings.Get("addresses")
-	addresses, err := strconv.Atoi(strings.NewReplacer(",", "", " ", "").Replace(text))
-	if err != nil {
-		return nil, fmt.Errorf("addresses %q: use a whole number from 1 to %d, such as 100", text, loginsim.MaxAddresses)
+	addresses, ok := parseCount(text)
+	if !ok || addresses > loginsim.MaxAddresses {
+		return nil, fmt.Errorf("addresses %.40q: use a whole number from 1 to %d, such as 100", text, loginsim.MaxAddresses)
 	}
-	report, err := loginsim.Day(ctx, loginsim.Attack{Addresses: addresses, Solver: settings.Has("solver")})
+	report, err := loginsim.Day(ctx, loginsim.Attack{Addresses: int(addresses), Solver: settings.Has("solver")})
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +58,27 @@ func guess(ctx context.Context, settings url.Values) (*guessing, error) {
 		PerAddress:  curve(admitted, addresses),
 		PerAccount:  curve(admitted, 1),
 		Guarded:     curve(report.Guesses, 1),
-		KnownDevice: report.Owner.Known,
-		NewDevice:   report.Owner.New,
+		Addresses:   addresses,
+		KnownDevice: describeAccess(report.Owner.Known),
+		NewDevice:   describeAccess(report.Owner.New),
 	}, nil
+}
+
+func describeAccess(access loginsim.Access) string {
+	wait := Seconds(time.Duration(store.Seconds(access.LongestWait)) * time.Second)
+	waits := "Does not wait"
+	if wait > 0 {
+		waits = fmt.Sprintf("Waits up to %s", wait)
+	}
+	switch access.Entry {
+	case loginsim.WithPassword:
+		return waits
+	case loginsim.WithChallenge:
+		return waits + ", and may have to solve one challenge"
+	case loginsim.WithPass:
+		return fmt.Sprintf("Is told to wait up to %s, and needs a pass", wait)
+	}
+	return "Is shut out"
 }
 
 // admittedOf returns the tries that a sliding limit lets through.
@@ -88,10 +105,10 @@ func admittedOf(ctx context.Context, rate string, tries []time.Duration) (admitt
 	return admitted, nil
 }
 
-func curve(guesses []time.Duration, guessers int) (totals []int64) {
+func curve(guesses []time.Duration, guessers int64) (totals []int64) {
 	for end := sampleEvery; end <= day; end += sampleEvery {
 		count, _ := slices.BinarySearch(guesses, end+1)
-		totals = append(totals, int64(count)*int64(guessers))
+		totals = append(totals, int64(count)*guessers)
 	}
 	return totals
 }

@@ -24,7 +24,7 @@ var (
 // prefix that is stripped. It keeps no state: a page's query holds all its settings.
 func Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", view("algorithms", "lane.js", "track.js"))
+	mux.Handle("GET /{$}", view("algorithms", "scale.js", "lane.js", "track.js", "enforce.js"))
 	mux.Handle("GET /compare", answer(compare))
 	mux.Handle("GET /logins", view("logins"))
 	mux.Handle("GET /guess", answer(guess))
@@ -33,7 +33,7 @@ func Handler() http.Handler {
 
 // view serves NAME.html with NAME.js and the scripts that it imports.
 func view(name string, imports ...string) http.HandlerFunc {
-	scripts := page.Sources(assets, "assets", append(imports, "settings.js", name+".js")...)
+	scripts := page.Sources(assets, "assets", append(imports, "settings.js", "simulator.js", name+".js")...)
 	layout := page.New(page.Options{Tool: "Lab", Style: style, Scripts: append([]string{page.DOM}, scripts...), Allow: []string{"connect-src 'self'"}})
 	var body strings.Builder
 	if err := template.Must(template.ParseFS(assets, "assets/"+name+".html")).Execute(&body, Scenarios); err != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sort"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -39,6 +40,8 @@ type Step struct {
 	Reason string `json:"reason"`
 	// Window is the span whose count decided. A bucket has none.
 	Window *Span `json:"window,omitempty"`
+	// Expired is how many of the run's first requests lie before that window.
+	Expired int `json:"expired"`
 }
 
 // Span is a stretch of the timeline.
@@ -102,7 +105,7 @@ func (s *simulation) request(ctx context.Context, at time.Duration) error {
 		s.Refused++
 	}
 	step := Step{Verdict: Verdict{Seconds(at), s.last.Allowed, s.last.Remaining, store.Seconds(s.last.RetryAfter())}, Window: s.window()}
-	step.Reason = s.reason(step.Window)
+	step.Reason, step.Expired = s.reason(step.Window), s.expired(step.Window)
 	s.Steps = append(s.Steps, step)
 	return nil
 }
@@ -159,6 +162,18 @@ func (s *simulation) window() *Span {
 		length = end - store.Micros(time.UnixMicro(end.Microseconds()).UTC().AddDate(0, -1, 0).UnixMicro())
 	}
 	return &Span{Seconds(end - length), Seconds(end)}
+}
+
+// expired counts the requests before a window. One at the very start of a fixed window
+// is in it, whereas one at the very start of a sliding window has just left.
+func (s *simulation) expired(window *Span) int {
+	if window == nil {
+		return 0
+	}
+	return sort.Search(len(s.Steps), func(i int) bool {
+		at := s.Steps[i].At
+		return at > window.From || at == window.From && s.rule.Kind == algo.Fixed
+	})
 }
 
 func (s *simulation) reason(window *Span) string {

@@ -67,7 +67,10 @@ func TestReasons(t *testing.T) {
 	for _, c := range []struct{ algorithm, rate, at, want string }{
 		{"fixed", "2/s", "0.9,1", "The counter for the window from 1 s to 2 s is now 1 of 2."},
 		{"fixed", "1/s", "1.1,1.3", "The counter for the window from 1 s to 2 s is full at 1; the next window opens in 0.7 s."},
-		{"fixed", "1/month", "40d", "The counter for the window from 2678400 s to 5097600 s is now 1 of 1."},
+		{"fixed", "1/month", "40d", "The counter for the window from 31 d to 59 d is now 1 of 1."},
+		{"fixed", "1/day", "1,72000", "The counter for the window from 0 s to 1 d is full at 1; the next window opens in 4 h."},
+		{"fixed", "1/min", "1798871095", "The counter for the window from 1798871040 s to 1798871100 s is now 1 of 1."},
+		{"sliding", "1/day", "0,3599.5", "The last 1 d already holds 1 of 1 hits; the oldest expires in 23 h 0.5 s."},
 		{"sliding", "3/min", "0,1,2,61", "With this one, the last 60 s holds 2 of 3 hits."},
 		{"sliding", "3/min", "0,1,2,30", "The last 60 s already holds 3 of 3 hits; the oldest expires in 30 s."},
 		{"token-bucket", "3/s", "0,0,0,1", "It takes a token, which leaves 2 of 3."},
@@ -77,6 +80,18 @@ func TestReasons(t *testing.T) {
 		steps := simulate(t, c.algorithm, c.rate, c.at).Steps
 		if got := steps[len(steps)-1].Reason; got != c.want {
 			t.Errorf("%s %s at %s:\n got %s\nwant %s", c.rate, c.algorithm, c.at, got, c.want)
+		}
+	}
+}
+
+func TestTheHitsThatHaveNotExpiredAreThoseThatTheLimiterCounts(t *testing.T) {
+	for _, algorithm := range []string{"fixed", "sliding"} {
+		steps := simulate(t, algorithm, "5/s", evenly(60, 100*time.Millisecond)).Steps
+		for i, step := range steps {
+			held := strings.Count(marks(&Run{Steps: steps[step.Expired : i+1]}), "+")
+			if want := 5 - int(step.Remaining); held != want {
+				t.Errorf("%s at %s: %d hits have not expired, want %d", algorithm, step.At, held, want)
+			}
 		}
 	}
 }

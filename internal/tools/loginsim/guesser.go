@@ -81,6 +81,7 @@ func (g *guesser) act() {
 	}
 	if g.from.Account != lookAlike {
 		g.report.Guesses = append(g.report.Guesses, g.now)
+		g.lastAfter(0, g.visitAfterGuess)
 	}
 	if g.handOver != nil {
 		g.handOver()

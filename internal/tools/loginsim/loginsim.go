@@ -7,6 +7,7 @@ import (
 	"container/heap"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/netip"
 	"time"
@@ -58,29 +59,17 @@ type Attack struct {
 	Seed    uint64
 }
 
-// Entry is what it took for the owner to get in.
-type Entry string
-
-// The entries, from best to worst.
-const (
-	AtOnce        Entry = "at once"
-	WithChallenge Entry = "with one challenge"
-	WithPass      Entry = "with a pass"
-	LockedOut     Entry = "not at all"
-)
-
 // Report is what happened.
 type Report struct {
 	// Guesses has the time of each guess at the account that reached the password
 	// check, from the start.
 	Guesses []time.Duration
 	Owner   struct {
-		// Known and New are the worst entry on a known device, and on a new device and network.
-		Known, New Entry
-		// Visits counts the logins on a new device, and Passes those that needed a pass.
+		// Known is the owner on a known device, and New on a new device and network.
+		Known, New Access
+		// Visits counts the logins on a new device at random times, and Passes those of
+		// them that needed a pass.
 		Visits, Passes int
-		// LongestWait is the longest that any login was kept waiting.
-		LongestWait time.Duration
 	}
 }
 
@@ -136,6 +125,7 @@ type simulation struct {
 
 	addresses uint32 // handed out so far
 	homes     []netip.Addr
+	device    string // the token of the owner's known device
 }
 
 // try makes one attempt, with a challenge solved ahead or none, and reports the outcome if allowed.
@@ -165,6 +155,11 @@ func (s *simulation) upTo(d time.Duration) time.Duration {
 // after has act run once wait has passed. Ties are settled by lot.
 func (s *simulation) after(wait time.Duration, act func()) {
 	heap.Push(&s.events, event{s.now + wait, s.random.Uint64(), act})
+}
+
+// lastAfter is like after, but loses every tie, as a person does against a program.
+func (s *simulation) lastAfter(wait time.Duration, act func()) {
+	heap.Push(&s.events, event{s.now + wait, math.MaxUint64, act})
 }
 
 type event struct {

@@ -1,71 +1,88 @@
-import { byId, html } from "../../../httpreply/page/dom.js";
+import { byId } from "../../../httpreply/page/dom.js";
+import { copy, copyResult, drawEnforcement } from "./enforce.js";
 import { drawLane } from "./lane.js";
-import { onResize, queryOf, remember, restore, simulator } from "./settings.js";
-import { Scale, Track, seconds } from "./track.js";
+import { Scale } from "./scale.js";
+import { onResize, queryOf, recall, remember, restore } from "./settings.js";
+import { Simulator } from "./simulator.js";
+import { Track } from "./track.js";
 
-/** @typedef {{length: number, lanes: import("./lane.js").Lane[]}} Comparison */
+/**
+ * @typedef {object} Comparison
+ * @property {number} length
+ * @property {string} length_text
+ * @property {boolean} too_short whether the Timeline field's length was set aside
+ * @property {string[]} time_texts
+ * @property {string} window_text
+ * @property {import("./lane.js").Lane[]} lanes
+ */
 
 const settingsForm = byId("settings", HTMLFormElement);
 const timesField = byId("at", HTMLInputElement);
 const lengthField = byId("length", HTMLInputElement);
 const presets = [...byId("presets", HTMLElement).querySelectorAll("button")];
-const track = new Track(byId("track", SVGSVGElement), takeEdit, draw);
-const simulate = simulator(settingsForm, "compare", show);
+const simulator = new Simulator(settingsForm, "compare", show);
+const track = new Track(byId("track", SVGSVGElement), { editable: () => timesField.value === listOnTrack, onEdit: takeEdit, onChoose: draw });
 
 /** @type {Comparison | undefined} */
 let comparison;
+/** The list of times that the track shows. While the field holds another, an edit on the track would overwrite it. */
+let listOnTrack = "";
 
-/** @param {Comparison} result */
-function show(result) {
+/**
+ * @param {Comparison} result
+ * @param {URLSearchParams} asked which may be older than the last edit
+ */
+function show(result, asked) {
   comparison = result;
-  // A result may be older than the track's own last edit.
-  if (timesField.value !== track.times.join()) {
+  if ((asked.get("at") ?? "") === timesField.value) {
     track.times = result.lanes[0].steps.map(({ at }) => at);
+    listOnTrack = timesField.value;
   }
-  lengthField.placeholder = seconds(result.length);
+  // An empty Timeline field shows the axis's length. One that is being typed in is left alone.
+  if (result.too_short && asked.get("length") === lengthField.value && document.activeElement !== lengthField) {
+    lengthField.value = "";
+  }
+  lengthField.placeholder = result.length_text;
   byId("burst", HTMLInputElement).placeholder = String(result.lanes[0].limit);
   track.choose(track.chosen);
 }
 
 function takeEdit() {
-  timesField.value = track.times.join();
-  lengthField.value ||= seconds(track.scale.length); // the timeline stays still under the pointer
-  simulate();
+  timesField.value = listOnTrack = track.times.join();
+  lengthField.value ||= track.scale.lengthText; // the timeline stays still under the pointer
+  remember(linkQuery());
+  simulator.run();
 }
 
 function draw() {
   if (!comparison) return;
-  const scale = new Scale(comparison.length, track.plot.getBoundingClientRect().width);
+  const scale = new Scale(comparison.length, comparison.length_text, track.plot.getBoundingClientRect().width);
   const algorithm = new FormData(settingsForm).get("algorithm");
   track.draw(scale);
   for (const lane of comparison.lanes) {
-    drawLane(lane, scale, track.chosen);
-    if (lane.algorithm === algorithm) {
-      byId("enforce", HTMLElement).textContent = `Enforce the ${byId(`lane-${algorithm}`, HTMLElement).querySelector("label")?.textContent?.toLowerCase()}`;
-      byId("policy", HTMLElement).textContent = lane.policy;
-      // Lines break between flags, never inside one.
-      byId("command", HTMLElement).replaceChildren(...lane.command.split(/( )(?=--)/).map((part) => (part === " " ? part : html("span", {}, part))));
-    }
+    drawLane(lane, comparison, scale, track.chosen);
+    if (lane.algorithm === algorithm) drawEnforcement(lane);
   }
-  drawControls();
+  drawControls(comparison);
   remember(linkQuery());
 }
 
-function drawControls() {
-  const { chosen, times } = track;
+/** @param {Comparison} result */
+function drawControls({ time_texts: times, too_short: tooShort, length_text: length }) {
+  const { chosen } = track;
   const current = presets.find((preset) => settingsOf(preset).toString() === new URLSearchParams(queryOf(settingsForm)).toString());
   for (const preset of presets) {
     preset.ariaPressed = String(preset === current);
   }
-  byId("lesson", HTMLElement).textContent =
-    chosen >= 0
-      ? `Request ${chosen + 1} of ${times.length}, at ${seconds(times[chosen])}`
-      : (current?.dataset.lesson ?? "The same requests under each algorithm");
+  const position = chosen in times ? `Request ${chosen + 1} of ${times.length}, at ${times[chosen]}` : undefined;
+  track.plot.ariaValueText = position ?? "None chosen";
+  byId("lesson", HTMLElement).textContent = tooShort
+    ? `That timeline is too short, so the axis runs to ${length}.`
+    : (position ?? current?.dataset.lesson ?? "The same requests under each algorithm");
   const next = byId("next", HTMLButtonElement);
   next.textContent = chosen < 0 ? "Step through" : chosen < times.length - 1 ? "Next" : "Finish";
   next.disabled = times.length === 0;
-  byId("back", HTMLButtonElement).hidden = byId("remove", HTMLButtonElement).hidden = chosen < 0;
-  byId("copied", HTMLElement).textContent = "";
+  byId("back", HTMLButtonElement).disabled = byId("remove", HTMLButtonElement).disabled = chosen < 0;
 }
 
 /** @param {HTMLElement} preset */
@@ -82,21 +99,7 @@ function load(settings) {
   settingsForm.reset();
   restore(settingsForm, settings);
   track.chosen = Number(settings.get("step")) - 1;
-  simulate();
-}
-
-/**
- * @param {string} what
- * @param {string} text
- */
-async function copy(what, text) {
-  try {
-    await navigator.clipboard.writeText(text);
-    byId("copied", HTMLElement).textContent = `${what} copied`;
-  } catch {
-    // On plain HTTP, only localhost has a clipboard.
-    byId("copied", HTMLElement).textContent = "This browser keeps its clipboard from the page: copy the policy below, or the link from the address bar.";
-  }
+  simulator.run();
 }
 
 /** @type {Record<string, () => void>} */
@@ -104,7 +107,8 @@ const actions = {
   back: () => track.choose(track.chosen - 1),
   next: () => track.choose(track.chosen + 1),
   remove: () => track.remove(),
-  "copy-policy": () => copy("Policy", byId("policy", HTMLElement).innerText),
+  "copy-policy": () => copyResult("Policy", simulator.settled),
+  "copy-command": () => copyResult("Command", simulator.settled),
   "copy-link": () => copy("Link", new URL(`?${linkQuery()}`, location.href).href),
 };
 for (const [id, action] of Object.entries(actions)) {
@@ -113,7 +117,9 @@ for (const [id, action] of Object.entries(actions)) {
 for (const preset of presets) {
   preset.addEventListener("click", () => load(settingsOf(preset)));
 }
+settingsForm.addEventListener("input", () => remember(linkQuery()));
+lengthField.addEventListener("blur", () => comparison?.too_short && simulator.run());
 onResize(settingsForm, draw);
 
-const linked = new URLSearchParams(location.search);
-load(linked.has("rate") ? linked : settingsOf(presets[0]));
+const recalled = recall();
+load(recalled.has("rate") || recalled.has("at") ? recalled : settingsOf(presets[0]));

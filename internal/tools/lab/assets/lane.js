@@ -1,10 +1,9 @@
 import { byId, fill, html, svg } from "../../../httpreply/page/dom.js";
-import { seconds, span } from "./track.js";
 
 /**
  * What the server made of the requests under one algorithm. This file only draws it.
  * @typedef {{from: number, to: number}} Span
- * @typedef {{at: number, allowed: boolean, reason: string, window?: Span}} Step
+ * @typedef {{at: number, allowed: boolean, reason: string, window?: Span, expired: number}} Step
  * @typedef {object} Lane
  * @property {string} algorithm
  * @property {Step[]} steps
@@ -14,30 +13,37 @@ import { seconds, span } from "./track.js";
  * @property {{at: number, room: number}[]} room
  * @property {number} limit
  * @property {number} capacity
- * @property {number} window
+ * @property {string} peak_text
  * @property {number[]} [edges]
  * @property {string} policy
  * @property {string} command
  */
-/** @typedef {import("./track.js").Scale} Scale */
+/** @typedef {import("./scale.js").Scale} Scale */
 
 const MARKS_TOP = 12;
 const ROOM_HEIGHT = 44;
 
+/** @param {Lane} lane */
+export function nameOf({ algorithm }) {
+  return byId(`lane-${algorithm}`, HTMLElement).querySelector("label")?.textContent ?? algorithm;
+}
+
 /**
  * @param {Lane} lane
+ * @param {{window_text: string, time_texts: string[]}} texts
  * @param {Scale} scale
  * @param {number} chosen the index of the request to explain, or -1
  */
-export function drawLane(lane, scale, chosen) {
+export function drawLane(lane, texts, scale, chosen) {
   const step = lane.steps[chosen];
   const tone = lane.peak.count > lane.limit ? "warn" : "";
   byId(`totals-${lane.algorithm}`, HTMLElement).replaceChildren(
     total("Admitted", lane.admitted),
     total("Refused", lane.refused),
-    total(`Most in any ${span(lane.window)}`, lane.peak.count, tone),
+    total(`Most in any ${texts.window_text}`, lane.peak.count, tone),
   );
   byId(`reason-${lane.algorithm}`, HTMLElement).replaceChildren(...(step ? explain(step) : []));
+  byId(`summary-${lane.algorithm}`, HTMLElement).replaceChildren(...(step ? [html("b", {}, nameOf(lane)), " ", ...explain(step)] : []));
 
   const rows = scale.rows(lane.steps.map(({ at }) => at));
   const roomTop = MARKS_TOP + 8 + rows.height + 8;
@@ -55,11 +61,16 @@ export function drawLane(lane, scale, chosen) {
     );
   }
   if (step) plot.append(upright(step.at, "cursor"));
-  if (lane.peak.count > 1) plot.append(drawPeak(lane.peak, scale, tone));
+  if (lane.peak.count > 1) plot.append(drawPeak(lane, scale, tone));
   fill(
     plot,
     { height, "aria-label": `${lane.admitted} admitted and ${lane.refused} refused; step through for each request` },
-    ...lane.steps.map((each, i) => drawMark(each, scale.x(each.at), MARKS_TOP + 8 + rows.y[i], chosen >= 0 && i > chosen)),
+    ...lane.steps.map((each, i) => {
+      const mark = drawMark(each.allowed, scale.x(each.at), MARKS_TOP + 8 + rows.y[i]);
+      mark.classList.toggle("expired", i < (step?.expired ?? 0));
+      mark.classList.toggle("later", chosen >= 0 && i > chosen);
+      return fill(mark, {}, svg("title", {}, `${texts.time_texts[i]}: ${each.reason}`));
+    }),
   );
 }
 
@@ -77,28 +88,24 @@ function explain({ allowed, reason }) {
 }
 
 /**
- * @param {Step} step
+ * @param {boolean} allowed
  * @param {number} x
  * @param {number} y
- * @param {boolean} later whether stepping has yet to reach it
  */
-function drawMark({ at, allowed, reason }, x, y, later) {
-  const title = svg("title", {}, `${seconds(at)}: ${reason}`);
-  const mark = allowed
-    ? svg("circle", { class: "admitted", cx: x, cy: y, r: 4.75 }, title)
-    : svg("path", { class: "refused", d: `M${x - 3.5} ${y - 3.5}l7 7m0-7l-7 7` }, title);
-  mark.classList.toggle("later", later);
-  return mark;
+function drawMark(allowed, x, y) {
+  return allowed
+    ? svg("circle", { class: "admitted", cx: x, cy: y, r: 4.75 })
+    : svg("path", { class: "refused", d: `M${x - 3.5} ${y - 3.5}l7 7m0-7l-7 7` });
 }
 
 /**
- * @param {Lane["peak"]} peak
+ * @param {Lane} lane
  * @param {Scale} scale
  * @param {string} tone
  */
-function drawPeak({ count, from, to }, scale, tone) {
+function drawPeak({ peak: { count, from, to }, peak_text: within }, scale, tone) {
   const [left, right] = [scale.x(from) - 5, scale.x(to) + 5];
-  const label = from === to ? `${count} at once` : `${count} within ${seconds(to - from)}`;
+  const label = from === to ? `${count} at once` : `${count} within ${within}`;
   const fitsRight = left + 7 * label.length < scale.width;
   return svg(
     "g",

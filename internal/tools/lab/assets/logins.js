@@ -1,11 +1,12 @@
 import { byId, html, svg } from "../../../httpreply/page/dom.js";
-import { onResize, queryOf, remember, restore, simulator } from "./settings.js";
+import { onResize, queryOf, recall, remember, restore } from "./settings.js";
+import { Simulator } from "./simulator.js";
 
 /**
  * Each curve is the total of guesses, sampled evenly over a day.
  * @typedef {Record<"unlimited" | "per_address" | "per_account" | "guarded", number[]>} Curves
- * @typedef {Curves & {known_device: string, new_device: string}} Guessing
- * @typedef {{id: keyof Curves, name: string, owner: string, curve: number[]}} Defence
+ * @typedef {Curves & {addresses: number, known_device: string, new_device: string}} Guessing
+ * @typedef {{id: keyof Curves, name: string, known: string, fresh: string, curve: number[]}} Defence
  */
 
 const HOURS = 24;
@@ -16,7 +17,7 @@ const guesserForm = byId("settings", HTMLFormElement);
 const addressesField = byId("addresses", HTMLInputElement);
 const shortcuts = [...byId("presets", HTMLElement).querySelectorAll("button")];
 const chart = byId("curves", SVGSVGElement);
-const simulateDay = simulator(guesserForm, "guess", showDay);
+const daySimulator = new Simulator(guesserForm, "guess", showDay);
 
 /** @type {Defence[]} */
 let defences = [];
@@ -28,21 +29,22 @@ const after = ({ curve }, hours) => curve[(curve.length / HOURS) * hours - 1];
 
 /** @param {Guessing} day */
 function showDay(day) {
-  const { known_device: known, new_device: fresh } = day;
-  const entry = known === fresh ? `${known} on any device` : `${known} on a known device, and ${fresh} on a new one`;
-  /** @type {[keyof Curves, string, string][]} */
+  const noWait = "Does not wait";
+  // The guesser takes each of the account's five tries as soon as it comes back.
+  const shutOut = "Can wait all day";
+  /** @type {[keyof Curves, string, string, string][]} */
   const rows = [
-    ["unlimited", "No limit", "gets in at once"],
-    ["per_address", "5 a minute for each address", "gets in at once"],
-    ["per_account", "5 a minute for the account", "competes with the guesser for the same 5"],
-    ["guarded", "Weir's guard", `gets in ${entry}`],
+    ["unlimited", "No limit", noWait, noWait],
+    ["per_address", "5 a minute for each address", noWait, noWait],
+    ["per_account", "5 a minute for the account", shutOut, shutOut],
+    ["guarded", "Weir's guard", day.known_device, day.new_device],
   ];
-  defences = rows.map(([id, name, owner]) => ({ id, name, owner, curve: day[id] }));
+  defences = rows.map(([id, name, known, fresh]) => ({ id, name, known, fresh, curve: day[id] }));
   byId("headline", HTMLElement).textContent =
     `${whole(after(defences[3], HOURS))} guesses get past the guard, and ${whole(after(defences[1], HOURS))} past a limit of 5 a minute for each address.`;
   byId("defences", HTMLElement).replaceChildren(...defences.map(defenceRow));
   for (const shortcut of shortcuts) {
-    shortcut.ariaPressed = String(shortcut.value === addressesField.value);
+    shortcut.ariaPressed = String(Number(shortcut.value) === day.addresses);
   }
   drawCurves();
   remember(queryOf(guesserForm));
@@ -57,7 +59,8 @@ function defenceRow(defence) {
     html("th", { scope: "row" }, sample, defence.name),
     html("td", { class: "number" }, whole(after(defence, 1))),
     html("td", { class: "number" }, html("b", {}, whole(after(defence, HOURS)))),
-    html("td", {}, defence.owner),
+    html("td", { class: "owner known" }, defence.known),
+    html("td", { class: "owner new" }, defence.fresh),
   );
 }
 
@@ -97,9 +100,9 @@ function drawCurves() {
 for (const shortcut of shortcuts) {
   shortcut.addEventListener("click", () => {
     addressesField.value = shortcut.value;
-    simulateDay();
+    daySimulator.run();
   });
 }
 onResize(chart, drawCurves);
-restore(guesserForm, new URLSearchParams(location.search));
-simulateDay();
+restore(guesserForm, recall());
+daySimulator.run();

@@ -26,60 +26,32 @@ export function queryOf(form) {
   return query.toString().replaceAll("%2C", ",").replaceAll("%2F", "/");
 }
 
-/**
- * Returns a function that has the server simulate a form's settings. One call is in
- * flight at a time, and the last is always for the newest settings.
- * @template T
- * @param {HTMLFormElement} form
- * @param {string} path
- * @param {(result: T) => void} show
- */
-export function simulator(form, path, show) {
-  const mistake = byId("mistake", HTMLElement);
-  const results = byId("results", HTMLElement);
-  let busy = false;
-
-  /** @param {string} query */
-  async function ask(query) {
-    try {
-      const answer = await fetch(`${path}?${query}`);
-      const body = await answer.json();
-      return answer.ok ? { result: body } : { error: String(body.detail) };
-    } catch {
-      return { error: "the lab does not answer: check that it is still running" };
-    }
-  }
-
-  async function simulate() {
-    if (busy) return;
-    busy = true;
-    results.ariaBusy = "true";
-    for (let asked; asked !== queryOf(form); ) {
-      asked = queryOf(form);
-      const { result, error = "" } = await ask(asked);
-      mistake.textContent = error && `${error[0].toUpperCase()}${error.slice(1)}.`;
-      mistake.hidden = !error;
-      results.classList.toggle("stale", Boolean(error));
-      if (result) show(result);
-    }
-    results.ariaBusy = "false";
-    busy = false;
-  }
-
-  form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("input", simulate);
-  return simulate;
-}
-
 let pendingLink = 0;
 
 /**
- * Keeps a query in the address bar. It waits a moment, since browsers ration such changes.
+ * Keeps a view's query for the browser's tab, and in the address bar. The address bar
+ * gets it a moment later, since browsers ration such changes.
  * @param {string} query
  */
 export function remember(query) {
+  const updateAddress = () => history.replaceState(null, "", `?${query}`);
   clearTimeout(pendingLink);
-  pendingLink = setTimeout(() => history.replaceState(null, "", `?${query}`), 200);
+  pendingLink = setTimeout(updateAddress, 200);
+  byId("views", HTMLElement).onclick = updateAddress; // so that the browser's Back finds the last edit
+  tabStorage()?.setItem(location.pathname, query);
+}
+
+/** Returns the settings in the address, or else those that this view last had in this tab. */
+export function recall() {
+  return new URLSearchParams(location.search || (tabStorage()?.getItem(location.pathname) ?? ""));
+}
+
+function tabStorage() {
+  try {
+    return sessionStorage;
+  } catch {
+    return undefined; // a browser that blocks cookies blocks this too
+  }
 }
 
 /**

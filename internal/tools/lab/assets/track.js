@@ -1,76 +1,20 @@
 import { fill, svg } from "../../../httpreply/page/dom.js";
-
-const MOST_ROWS = 5;
-/** How far from a request's centre, in pixels, a press still takes hold of it. */
-const REACH = { mouse: 8, finger: 18 };
-/** @type {[string, number][]} */
-const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
-
-/** Places times along a plot's width. */
-export class Scale {
-  /**
-   * @param {number} length seconds
-   * @param {number} width pixels
-   */
-  constructor(length, width) {
-    this.length = length;
-    this.width = width;
-    /** The distance between the centres of marks that touch. */
-    this.pitch = width < 500 ? 11 : 12;
-    /** The round length of time that dragged requests snap to. */
-    this.grain = Math.max(1e-6, 10 ** Math.floor(Math.log10(length / 100)));
-  }
-
-  /** @param {number} at */
-  x(at) {
-    return (Math.min(Math.max(at, 0), this.length) / this.length) * this.width;
-  }
-
-  /** @param {number} at */
-  snap(at) {
-    const snapped = Number((Math.round(at / this.grain) * this.grain).toFixed(6));
-    return Math.min(Math.max(snapped, 0), this.length);
-  }
-
-  /** Returns round times for the axis, in the unit that suits its length. */
-  ticks() {
-    const [unit, size] = UNITS.find(([, size]) => this.length >= 3 * size) ?? ["s", 1];
-    const least = (this.length / size / this.width) * 72;
-    const power = 10 ** Math.floor(Math.log10(least));
-    const gap = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    const count = Math.floor(this.length / size / gap + 1e-9) + 1;
-    return Array.from({ length: count }, (_, i) => ({ at: i * gap * size, label: `${Number((i * gap).toFixed(6))} ${unit}` }));
-  }
-
-  /**
-   * Gives each mark the first row in which it covers no other.
-   * @param {number[]} times in order
-   */
-  rows(times) {
-    const taken = Array(MOST_ROWS).fill(-Infinity);
-    const rows = times.map((at) => {
-      const free = taken.findIndex((x) => this.x(at) - x >= this.pitch - 1);
-      const row = free >= 0 ? free : taken.indexOf(Math.min(...taken));
-      taken[row] = this.x(at);
-      return row;
-    });
-    return { y: rows.map((row) => (row + 0.5) * this.pitch), height: (Math.max(0, ...rows) + 1) * this.pitch };
-  }
-}
-
-/** @param {number} length */
-export function seconds(length) {
-  return `${Number(length.toFixed(6))} s`;
-}
+import { Scale } from "./scale.js";
 
 /**
- * Writes a length of time in the largest unit that divides it.
- * @param {number} length seconds
+ * In pixels: how far from a request's centre a press still takes hold of it, and how
+ * far a press may wander and still be a click.
  */
-export function span(length) {
-  const [unit, size] = UNITS.find(([, size]) => length % size === 0) ?? [];
-  return size ? `${length / size} ${unit}` : seconds(length);
-}
+const TOLERANCE = { mouse: { reach: 8, slop: 4 }, finger: { reach: 18, slop: 10 } };
+
+/**
+ * A press that began on the track.
+ * @typedef {object} Press
+ * @property {number} x where it began
+ * @property {number} slop
+ * @property {number | undefined} held the time of the request that it took hold of
+ * @property {boolean} dragged whether it has gone beyond its slop
+ */
 
 /** The row of requests that a mouse, a finger or the keyboard edits. */
 export class Track {
@@ -78,86 +22,123 @@ export class Track {
   times = [];
   /** The index of the chosen request, or -1. */
   chosen = -1;
-  scale = new Scale(1, 1);
-  dragging = false;
-  /** How far past the dragged request the pointer took hold, in seconds. */
-  grip = 0;
+  scale = new Scale(1, "", 1);
+  /** @type {Press | undefined} */
+  press;
 
   /**
    * @param {SVGSVGElement} plot
-   * @param {() => void} onEdit called when the times have changed
-   * @param {() => void} onChoose called when another request is chosen
+   * @param {object} page
+   * @param {() => boolean} page.editable whether the times may be changed just now
+   * @param {() => void} page.onEdit called when the times have changed
+   * @param {() => void} page.onChoose called when another request is chosen
    */
-  constructor(plot, onEdit, onChoose) {
+  constructor(plot, page) {
     this.plot = plot;
-    this.onEdit = onEdit;
-    this.onChoose = onChoose;
-    plot.addEventListener("pointerdown", (event) => this.grab(event));
-    plot.addEventListener("pointermove", (event) => this.dragging && this.move(this.timeAt(event) - this.grip));
-    plot.addEventListener("pointercancel", () => (this.dragging = false));
-    plot.addEventListener("pointerup", (event) => {
-      if (!this.dragging && event.button === 0) this.add(this.timeAt(event));
-      this.dragging = false;
-    });
-    plot.addEventListener("keydown", (event) => this.press(event));
+    this.page = page;
+    plot.addEventListener("pointerdown", (event) => this.onPointerDown(event));
+    plot.addEventListener("pointermove", (event) => this.onPointerMove(event));
+    plot.addEventListener("click", (event) => this.onClick(event));
+    plot.addEventListener("keydown", (event) => this.onKeyDown(event));
   }
 
   /** @param {PointerEvent} event */
-  timeAt(event) {
-    return ((event.clientX - this.plot.getBoundingClientRect().left) / this.scale.width) * this.scale.length;
-  }
-
-  /** @param {PointerEvent} event */
-  grab(event) {
+  onPointerDown(event) {
+    this.press = undefined;
+    if (event.button !== 0 || !event.isPrimary) return;
+    const { reach, slop } = event.pointerType === "touch" ? TOLERANCE.finger : TOLERANCE.mouse;
     const distances = [...this.plot.querySelectorAll(".request")].map((request) => {
       const { x, y, width, height } = request.getBoundingClientRect();
       return Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
     });
     const nearest = Math.min(...distances);
-    if (event.button !== 0 || nearest > (event.pointerType === "touch" ? REACH.finger : REACH.mouse)) return;
+    const index = nearest <= reach ? distances.indexOf(nearest) : -1;
+    this.press = { x: event.clientX, slop, held: this.times[index], dragged: false };
     this.plot.setPointerCapture(event.pointerId);
-    this.dragging = true;
-    this.choose(distances.indexOf(nearest));
-    this.grip = this.timeAt(event) - this.times[this.chosen];
+    if (index >= 0) this.choose(index);
+  }
+
+  /** @param {PointerEvent} event */
+  onPointerMove(event) {
+    const { press } = this;
+    if (!press || !event.isPrimary || !this.plot.hasPointerCapture(event.pointerId)) return;
+    const distance = event.clientX - press.x;
+    press.dragged ||= Math.abs(distance) > press.slop;
+    if (press.dragged && press.held !== undefined) this.move(press.held + this.scale.timeAt(distance));
+  }
+
+  /**
+   * A click beside the requests adds one. The second click of a double click does not.
+   * @param {MouseEvent} event
+   */
+  onClick(event) {
+    const { press } = this;
+    this.press = undefined;
+    if (!press || press.dragged || press.held !== undefined || event.detail > 1) return;
+    this.add(this.scale.timeAt(press.x - this.plot.getBoundingClientRect().left));
   }
 
   /** @param {KeyboardEvent} event */
-  press(event) {
+  onKeyDown(event) {
     const at = this.times[this.chosen] ?? 0;
-    const nudge = this.scale.grain * (event.shiftKey ? 10 : 1);
-    if (event.key === "Enter") this.add(at);
-    else if (event.key === "Delete" || event.key === "Backspace") this.remove();
-    else if (event.key !== "ArrowLeft" && event.key !== "ArrowRight") return;
-    else if (this.chosen < 0) this.choose(0);
-    else this.move(event.key === "ArrowLeft" ? at - nudge : at + nudge);
+    const last = this.times.length - 1;
+    /** @type {(direction: number) => void} */
+    const arrow = (direction) =>
+      event.shiftKey ? this.move(at + direction * this.scale.grain) : this.choose(Math.min(Math.max(this.chosen + direction, 0), last));
+    /** @type {Record<string, (() => void) | undefined>} */
+    const keys = {
+      ArrowLeft: () => arrow(-1),
+      ArrowDown: () => arrow(-1),
+      ArrowRight: () => arrow(1),
+      ArrowUp: () => arrow(1),
+      Home: () => this.choose(0),
+      End: () => this.choose(last),
+      Escape: () => this.choose(-1),
+      Enter: () => this.add(at),
+      Delete: () => this.remove(),
+      Backspace: () => this.remove(),
+    };
+    const action = keys[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
+    action();
   }
 
   /** @param {number} index past either end, none is chosen */
   choose(index) {
     this.chosen = index in this.times ? index : -1;
-    this.onChoose();
+    this.page.onChoose();
   }
 
-  /** @param {number} near */
-  add(near) {
+  /**
+   * @param {number} near
+   * @param {number[]} others the requests that stay
+   */
+  add(near, others = this.times) {
     const at = this.scale.snap(near);
-    this.chosen = this.times.filter((other) => other <= at).length;
-    this.times.splice(this.chosen, 0, at);
-    this.onEdit();
+    const index = others.filter((other) => other <= at).length;
+    this.edit(others.toSpliced(index, 0, at), index);
   }
 
   /** @param {number} near */
   move(near) {
-    this.times.splice(this.chosen, 1);
-    this.add(near);
+    if (this.chosen >= 0) this.add(near, this.times.toSpliced(this.chosen, 1));
   }
 
   remove() {
-    if (this.chosen < 0) return;
-    this.times.splice(this.chosen, 1);
-    this.chosen = Math.min(this.chosen, this.times.length - 1);
-    this.onEdit();
+    if (this.chosen >= 0) this.edit(this.times.toSpliced(this.chosen, 1), Math.min(this.chosen, this.times.length - 2));
+  }
+
+  /**
+   * @param {number[]} times
+   * @param {number} chosen
+   */
+  edit(times, chosen) {
+    if (!this.page.editable()) return;
+    this.times = times;
+    this.chosen = chosen;
+    this.draw(this.scale);
+    this.page.onEdit();
   }
 
   /** @param {Scale} scale */
@@ -166,7 +147,6 @@ export class Track {
     const rows = scale.rows(this.times);
     const margin = 10;
     const rail = rows.height + 2 * margin;
-    const at = this.times[this.chosen];
     this.plot.replaceChildren(svg("rect", { class: "rail", x: -8, width: scale.width + 16, height: rail, rx: 6 }));
     for (const tick of scale.ticks()) {
       const x = scale.x(tick.at);
@@ -178,12 +158,7 @@ export class Track {
     }
     fill(
       this.plot,
-      {
-        height: rail + 20,
-        "aria-valuemax": scale.length,
-        "aria-valuenow": at ?? 0,
-        "aria-valuetext": at === undefined ? "none chosen" : seconds(at),
-      },
+      { height: rail + 20, "aria-valuemax": this.times.length, "aria-valuenow": this.chosen + 1 },
       ...this.times.map((time, i) =>
         svg("circle", {
           class: i === this.chosen ? "request chosen" : "request",

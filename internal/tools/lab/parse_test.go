@@ -14,6 +14,7 @@ func TestParseTimes(t *testing.T) {
 		"2; 1,\r\n.5\t1e1,":    "[500ms 1s 2s 10s]",
 		"90ms,1.5s,1min,1h30m": "[90ms 1.5s 1m0s 1h30m0s]",
 		"1.005,8.2,-0":         "[0s 1.005s 8.2s]", // none is exact in binary
+		"0.8 s, 2 min 90 ms 3": "[90ms 800ms 3s 2m0s]",
 		"0.30000000000000004":  "[300ms]",
 		"1798871095.123456":    "[499686h24m55.123456s]",
 		"":                     "[]",
@@ -34,7 +35,7 @@ func TestParseTimesNamesTheBadOne(t *testing.T) {
 }
 
 func FuzzParseTimes(f *testing.F) {
-	for _, seed := range []string{"0.8,0.84", "1h30m 90ms", "3e9;0x1p-2", "-1"} {
+	for _, seed := range []string{"0.8,0.84", "1h30m 90ms", "90061.000001 s", "3e9;0x1p-2", "-1"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -46,6 +47,9 @@ func FuzzParseTimes(f *testing.F) {
 		for _, at := range times {
 			if at < 0 || at%time.Microsecond != 0 {
 				t.Fatalf("%q gives the time %v", text, at)
+			}
+			if again, err := parseTime(Seconds(at).String()); err != nil || again != at {
+				t.Fatalf("%s reads back as %v, %v", Seconds(at), again, err)
 			}
 			written = append(written, Seconds(at).number())
 		}
