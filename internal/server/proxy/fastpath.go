@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,6 +13,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/weir/weir/internal/server/httpserver/http1"
 )
 
 // watchDelay is how long an exchange runs before it starts to watch for its client
@@ -36,9 +37,6 @@ func (a *attempt) forwardFastPath() *Failure {
 			}
 		}
 		a.address(&c.request, &c.url, a.replica.upstream)
-		if a.body != nil {
-			c.request.Body = io.NopCloser(bytes.NewReader(a.body))
-		}
 		err := c.exchange(a)
 		switch {
 		case err == nil:
@@ -64,7 +62,7 @@ type conn struct {
 	spare   [1]byte       // for tlsDrained to read into
 	raw     syscall.RawConn
 	in      *bufio.Reader // reads through conn
-	out     bytes.Buffer
+	out     []byte
 	onReady func(fd uintptr) bool // sendOnce, bound once
 	used    bool                  // it has been in the pool
 
@@ -92,7 +90,7 @@ func (c *conn) exchange(a *attempt) error {
 	reusable := false
 	defer func() { c.release(reusable) }()
 	c.ctx, c.room = a.r.Context(), maxAnswerHeader
-	if err := c.send(); err != nil {
+	if err := c.send(a.body); err != nil {
 		return err
 	}
 	answer, err := c.receive(a.w, a.r) //nolint:bodyclose // Close would wait for the rest of it; release closes the socket
@@ -125,14 +123,13 @@ func (c *conn) unreceived() (yes bool) {
 	if c.pool.endpoint.network != "tcp" {
 		return false
 	}
-	_ = c.raw.Control(func(fd uintptr) { yes = unacknowledged(fd) >= c.out.Len() }) // a closed socket tells nothing
+	_ = c.raw.Control(func(fd uintptr) { yes = unacknowledged(fd) >= len(c.out) }) // a closed socket tells nothing
 	return yes
 }
 
 // send writes the request, and waits until the answer begins or watchDelay is over.
-func (c *conn) send() error {
-	c.out.Reset()
-	if err := c.request.Write(&c.out); err != nil {
+func (c *conn) send(body []byte) (err error) {
+	if c.out, err = http1.AppendRequest(c.out[:0], &c.request, body); err != nil {
 		return err
 	}
 	now := time.Now()
@@ -140,7 +137,7 @@ func (c *conn) send() error {
 	if err := c.socket.SetReadDeadline(now.Add(watchDelay)); err != nil {
 		return err
 	}
-	err := c.raw.Read(c.onReady)
+	err = c.raw.Read(c.onReady)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		if err = c.watch(); err == nil && !c.sent { // this goroutine was held up for all of watchDelay
 			err = c.raw.Read(c.onReady)
@@ -171,7 +168,7 @@ func (c *conn) sendOnce(fd uintptr) (done bool) {
 
 // write sends the request, and spares a plain socket that takes it at once the deadline.
 func (c *conn) write(fd uintptr) error {
-	rest := c.out.Bytes()
+	rest := c.out
 	if c.secure == nil {
 		rest = rest[writeSome(fd, rest):]
 	}
@@ -191,7 +188,7 @@ func (c *conn) receive(w http.ResponseWriter, r *http.Request) (*http.Response, 
 		if _, err := c.in.Peek(1); err != nil {
 			return nil, err
 		}
-		answer, err := http.ReadResponse(c.in, &c.request)
+		answer, err := http1.ReadResponse(c.in, &c.request)
 		switch {
 		case err != nil && time.Now().After(c.deadline): // half a line is reported as malformed
 			return nil, os.ErrDeadlineExceeded

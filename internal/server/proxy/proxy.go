@@ -6,8 +6,8 @@
 //
 // A request takes one of two paths to a replica. net/http's Transport serves HTTP/2,
 // upgrades and streamed uploads. The fast path serves the rest in HTTP/1.1 on the caller's
-// goroutine, without the Transport's two goroutines a connection. Both leave reading and
-// writing HTTP to net/http.
+// goroutine, without the Transport's two goroutines a connection. It reads and writes
+// HTTP through package http1.
 package proxy
 
 import (
