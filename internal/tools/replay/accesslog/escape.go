@@ -77,10 +77,10 @@ func (s *scratch) unescape(text string, e *escaping) string {
 	if at < 0 || e.decode == nil {
 		return text
 	}
-	start, plain := len(*s), []byte(*s)
+	start := len(*s)
 	for ; at >= 0; at = strings.IndexByte(text, e.mark) {
-		plain, text = e.decode(append(plain, text[:at]...), text[at:])
+		*s, text = e.decode(append(*s, text[:at]...), text[at:])
 	}
-	*s = append(plain, text...)
+	*s = append(*s, text...)
 	return s.since(start)
 }

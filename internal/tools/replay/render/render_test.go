@@ -105,7 +105,7 @@ func TestTheHeadingAgreesWithTheLimits(t *testing.T) {
 		"limits: [{name: a, rate: 10/min}]":                                     {"Read <b>.log: 61 requests (combined)", "Read &lt;b&gt;.log: 61 requests"},
 	} {
 		if text, page := sample(t, policy); !strings.Contains(text, want[0]) || !strings.Contains(page, want[1]) {
-			t.Errorf("%s: want %q in:\n%s\n%s", policy, want, text, page[strings.Index(page, "<h1>"):][:500])
+			t.Errorf("%s: want %q in:\n%s\n%s", policy, want, text, page)
 		}
 	}
 }
