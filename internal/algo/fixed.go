@@ -5,12 +5,8 @@ import "time"
 // The fixed window keeps one counter per window, aligned to the Unix epoch on the
 // clocks of its time zone, and admits while the count stays at most Limit.
 
-// WindowEnd returns the end of the fixed window that holds now. A sliding log of one hit
-// counts as a fixed window that began with it.
+// WindowEnd returns the end of the fixed window that holds now.
 func (r *Rule) WindowEnd(now int64) int64 {
-	if r.Kind == Sliding {
-		return now + r.Window
-	}
 	if r.Zone == nil {
 		return r.wallEnd(now)
 	}
@@ -33,7 +29,10 @@ func monthEnd(now int64) int64 {
 // fixedAdd counts cost, whether or not it fits.
 func (r *Rule) fixedAdd(s State, now, cost int64) State {
 	if s.Until <= now {
-		s = State{Until: r.WindowEnd(now)}
+		s = State{Until: now + r.Window} // a sliding log of one hit is a window that began with it
+		if r.Kind == Fixed {
+			s.Until = r.WindowEnd(now)
+		}
 	}
 	s.Used = min(s.Used+cost, MaxUsed)
 	return s

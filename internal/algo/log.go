@@ -8,7 +8,7 @@ import "iter"
 // A hit is its gap from the one before. With a cost of 1 and a gap under 35 minutes it
 // takes one 32-bit word, and otherwise three, each with its top bit set. A short log fits
 // in ends. A longer one keeps its oldest and newest words there and the rest in a Ring,
-// which it visits once in several decisions.
+// which it reads or writes once in several decisions.
 type Log struct {
 	oldest, newest int64
 	// tally holds, from the top: the total cost (40 bits), the number of hits (15), whether
@@ -135,8 +135,8 @@ func (l *Log) push(ring Ring, at, cost int64, joins bool) bool {
 	if gap >= wideMark || hitCost != 1 {
 		size = wideWords
 	}
-	crowded := size > replaced && (l.used()+size-replaced > InlineWords || l.tally&nearlyFull != 0)
-	if crowded && l.Words(ring)+size-replaced > int(ring[0]) {
+	crowded := l.used()+size-replaced > InlineWords
+	if (crowded || l.tally&nearlyFull != 0) && l.Words(ring)+size-replaced > int(ring[0]) {
 		return false
 	}
 	if l.tally -= uint64(replaced); crowded {
@@ -158,13 +158,13 @@ func (l *Log) push(ring Ring, at, cost int64, joins bool) bool {
 	return true
 }
 
-// spill makes room in ends, by moving all but its oldest few hits into the ring. Each spill
-// keeps half as many of those, so a log that only grows has the most room for new hits.
+// spill makes room in ends for any hit, by moving all but its oldest few into the ring. The
+// first spill keeps only one, so a log that only grows has the most room for new hits.
 func (l *Log) spill(ring Ring) {
 	words, start, length := ring.span()
 	head, tail := l.head(), l.head()
 	kept := wordsOf(l.ends[0])
-	for kept < head && kept+wordsOf(l.ends[kept]) <= (head+1)/2 {
+	for kept < head && kept+wordsOf(l.ends[kept]) <= InlineWords-wideWords {
 		kept += wordsOf(l.ends[kept])
 	}
 	if head == 0 {

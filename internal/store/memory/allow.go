@@ -134,7 +134,11 @@ func (h *Handle) retry(key string, cost int64, tries int) (verdict Verdict, rema
 	if tries == 6 {
 		return Declined, 0, 0, 0, state
 	}
-	for spins := 0; spins < 256<<tries; {
+	pause := 512 << tries
+	if h.rule.Kind == algo.Sliding { // whose lock is not held while the clock is read
+		pause /= 8
+	}
+	for spins := 0; spins < pause; {
 		spins++
 	}
 	return h.allow(key, cost, tries+1)

@@ -5,16 +5,16 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// maxKnown bounds the steps of a batch that allowAll decides.
-const maxKnown = 4
+// maxLocked bounds the steps of a batch that allowAll decides.
+const maxLocked = 4
 
-// known is an entry that has been locked without its shard's mutex.
-type known struct {
+// lockedEntry is an entry that has been locked without its shard's mutex.
+type lockedEntry struct {
 	place
 	shard *shard
 	ring  algo.Ring
 	state algo.State
-	tag   uint64 // of a counter
+	tag   uint64 // of an entry in a slot
 	dirty bool
 	now   int64
 	fits  bool
@@ -24,7 +24,7 @@ type known struct {
 // want no receipt. It takes no mutex, and waits for no lock, so the order of the steps does not
 // matter. If it does not decide, it has changed nothing.
 func allowAll(ops []store.Op) (outcome store.Outcome, decided bool) {
-	if len(ops) > maxKnown {
+	if len(ops) > maxLocked {
 		return outcome, false
 	}
 	for i := range ops {
@@ -32,11 +32,12 @@ func allowAll(ops []store.Op) (outcome store.Outcome, decided bool) {
 			return outcome, false
 		}
 	}
-	var space [maxKnown]known
+	var space [maxLocked]lockedEntry
 	entries := space[:len(ops)]
 	for i := range entries {
 		if !entries[i].tryLock(&ops[i]) {
-			return outcome, unlockAll(entries[:i])
+			unlockAll(entries[:i])
+			return outcome, false
 		}
 	}
 
@@ -45,8 +46,9 @@ func allowAll(ops []store.Op) (outcome store.Outcome, decided bool) {
 	for i := range entries {
 		e, op := &entries[i], &ops[i]
 		e.expire(&op.Limit.Rule, op.Limit.Handle.(*Handle).timeline.nowBy(&clock))
-		if e.fits = op.Limit.Rule.Fits(e.state, e.now, op.Cost); e.fits && e.log != nil && !e.log.log.HasRoom(e.ring) {
-			return store.Outcome{}, unlockAll(entries)
+		if e.fits = op.Limit.Rule.Fits(e.state, e.now, op.Cost); e.fits && !e.hasRoom(op.Limit.Rule.Kind) {
+			unlockAll(entries)
+			return store.Outcome{}, false
 		}
 		outcome.Admitted = outcome.Admitted && (e.fits || op.Verb == store.Try)
 	}
@@ -57,15 +59,14 @@ func allowAll(ops []store.Op) (outcome store.Outcome, decided bool) {
 	return outcome, true
 }
 
-func unlockAll(entries []known) (decided bool) {
+func unlockAll(entries []lockedEntry) {
 	for i := range entries {
 		entries[i].unlock()
 	}
-	return false
 }
 
 // tryLock takes a step's entry if it is there, is free, and has the class of the step's rule.
-func (e *known) tryLock(op *store.Op) bool {
+func (e *lockedEntry) tryLock(op *store.Op) bool {
 	h, inMemory := op.Limit.Handle.(*Handle)
 	if !inMemory {
 		return false
@@ -75,11 +76,7 @@ func (e *known) tryLock(op *store.Op) bool {
 	e.shard = h.table.shards.Load().of(hash)
 	b := e.shard.block.Load()
 	var held uint64
-	if h.table.kind == algo.Sliding {
-		_, at := b.probeLogs(hash, home(hash, len(b.index)))
-		if at == 0 {
-			return false
-		}
+	if _, at := b.probeLogs(hash, home(hash, len(b.index))); at != 0 {
 		e.log = &b.logs[at-1]
 		if e.meta = e.log.meta.Swap(locked); e.meta&locked != 0 {
 			return false
@@ -103,7 +100,7 @@ func (e *known) tryLock(op *store.Op) bool {
 }
 
 // expire brings the entry up to now.
-func (e *known) expire(rule *algo.Rule, now int64) {
+func (e *lockedEntry) expire(rule *algo.Rule, now int64) {
 	if e.now = now; e.log != nil {
 		e.log.log.Expire(e.ring, now-rule.Window)
 		e.state = e.log.log.State(rule.Window, now)
@@ -112,8 +109,16 @@ func (e *known) expire(rule *algo.Rule, now int64) {
 	}
 }
 
+// hasRoom reports whether the entry can take a charge where it is.
+func (e *lockedEntry) hasRoom(kind algo.Kind) bool {
+	if e.log != nil {
+		return e.log.log.HasRoom(e.ring)
+	}
+	return kind != algo.Sliding || e.state.Used == 0
+}
+
 // finish spends the step's cost if it is to, sets its result, and unlocks the entry.
-func (e *known) finish(op *store.Op, spends bool) {
+func (e *lockedEntry) finish(op *store.Op, spends bool) {
 	rule := &op.Limit.Rule
 	var log *algo.Log
 	if e.log != nil {

@@ -63,7 +63,7 @@ const ringSlack = 8
 func ringCapacity(words int, most int64) int {
 	capacity := 3*words + 2*ringSlack
 	if int64(words) <= most && most < int64(capacity) {
-		return int(most) + ringSlack
+		return int(most) + ringSlack/2
 	}
 	return min(capacity, 3*algo.MaxHits+ringSlack)
 }

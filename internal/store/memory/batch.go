@@ -43,7 +43,7 @@ func (b *batch) run(ops []store.Op) (outcome store.Outcome, durable bool, err er
 	}
 
 	for {
-		outcome = b.judge()
+		outcome = b.check()
 		var ready bool
 		if ready, err = b.findRoom(); err != nil {
 			return store.Outcome{}, false, err
@@ -119,9 +119,9 @@ func (b *batch) unlockShards() {
 	}
 }
 
-// judge locks and reads every step's entry, says whether the gates pass, and works out what
+// check locks and reads every step's entry, says whether the gates pass, and works out what
 // each step would write.
-func (b *batch) judge() store.Outcome {
+func (b *batch) check() store.Outcome {
 	b.words = b.words[:0]
 	for i := range b.steps {
 		b.steps[i].lock()
@@ -135,7 +135,7 @@ func (b *batch) judge() store.Outcome {
 		if s.table.store != first {
 			s.now = s.table.store.timeline.nowBy(&system)
 		}
-		s.judge()
+		s.check()
 		outcome.Admitted = outcome.Admitted && (s.allowed || !s.op.Verb.Gates())
 	}
 	for i := range b.steps {
@@ -165,7 +165,7 @@ func (b *batch) findRoom() (ready bool, err error) {
 				}
 				return false, nil
 			}
-			if !s.makeDo() {
+			if !s.wantLess() {
 				b.unlockEntries()
 				s.table.refused.Add(1)
 				return false, &store.LimitError{Name: s.table.name, Err: store.ErrFull, Wait: store.Micros(s.shard.waitForRoom(want, s.now))}

@@ -48,23 +48,24 @@ func (sh *shard) rebuild(want room, inUse uint64, now int64) {
 }
 
 // fit makes as much of a copy as the cap allows the content of a shard. Any entries there are locked.
+// It evicts once they need nearly all of the budget, and then down to a lower target.
 func (sh *shard) fit(c *shardCopy, want room, now int64) {
 	t := sh.table
-	target, pauseAbove := sh.budget-sh.budget/8, sh.budget-sh.budget/16
+	target, nearlyAll := sh.budget-sh.budget/8, sh.budget-sh.budget/16
 	if want == (room{}) { // a restart or a new cap, which forgets only what cannot fit
-		target, pauseAbove = sh.budget, sh.budget
+		target, nearlyAll = sh.budget, sh.budget
 	}
 	want.extras |= sh.block.Load().free.extras & withGenerations // receipts may be out
 	held := c.room()
 	tight := held.plus(want).leastBytes() > target
 	if tight {
-		if c.compact(now); !t.keepAll.Load() {
+		if c.compact(now); !t.keepAll.Load() && c.room().plus(want).leastBytes() > nearlyAll {
 			c.evict(t, sh.block.Load().generation, want, target, now)
 		}
 		held = c.room()
 	}
 	need := held.plus(want)
-	pause := need.leastBytes() > pauseAbove
+	pause := need.leastBytes() > nearlyAll
 	if need.leastBytes() > sh.budget {
 		need = held
 	}

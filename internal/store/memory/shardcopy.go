@@ -37,14 +37,14 @@ func (c *shardCopy) empty() {
 	c.inUse = 0
 }
 
-// linger is how long, in microseconds, an expired entry keeps its slot while there is
+// retention is how long, in microseconds, an expired entry keeps its slot while there is
 // room. A key that comes and goes, as in a bucket that refills quickly, is then not new
 // each time.
-const linger = 60_000_000
+const retention = 60_000_000
 
-// lingers reports whether an entry is worth its room. Blobs seldom come back.
-func (e *entry) lingers(now int64) bool {
-	return e.Until > now || e.Until > max(now-linger, 0) && !e.isBlob()
+// retained reports whether an entry is worth its room. Blobs seldom come back.
+func (e *entry) retained(now int64) bool {
+	return e.Until > now || e.Until > max(now-retention, 0) && !e.isBlob()
 }
 
 // unload takes the entries of b in place of its own, and leaves all of b's locked.
@@ -59,7 +59,7 @@ func (c *shardCopy) unload(t *table, b *block, now int64) {
 
 // take copies a value of a block, unless it has long expired.
 func (c *shardCopy) take(v *value, now int64) {
-	if v.lingers(now) {
+	if v.retained(now) {
 		v.expire(now)
 		c.add(v)
 	} else if v.dirty {

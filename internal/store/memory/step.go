@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/internal/store"
 )
 
-// step is one Op at work on its key's entry. It goes through lock, judge and plan, which
+// step is one Op at work on its key's entry. It goes through lock, check and plan, which
 // change nothing and may be repeated after a rebuild, and then finish.
 type step struct {
 	batch  *batch
@@ -56,8 +56,8 @@ func (s *step) lock() {
 	}
 }
 
-// judge brings the value up to now and under the step's rule, and says whether the step is allowed.
-func (s *step) judge() {
+// check brings the value up to now and under the step's rule, and says whether the step is allowed.
+func (s *step) check() {
 	v := &s.v
 	if v.expire(s.now); v.Until <= s.now {
 		v.Until = s.now
@@ -221,13 +221,13 @@ func (s *step) roomNeeded() (want room) {
 	return want
 }
 
-// makeDo has the step ask for less room, and reports whether it could. No way of doing so
+// wantLess has the step ask for less room, and reports whether it could. No way of doing so
 // admits more, except that a partly used count under another window can be lost, as in eviction.
-func (s *step) makeDo() bool {
+func (s *step) wantLess() bool {
 	v := &s.v
 	switch {
-	case v.wish != wish{}:
-		v.wish = wish{}
+	case v.optional != optional{}:
+		v.optional = optional{}
 	case !s.changes:
 		s.writes = false
 	case s.writesAnnex() && !s.annex.pinned:
@@ -249,7 +249,7 @@ func (s *step) makeDo() bool {
 func (s *step) relock() {
 	s.attempt = attempt{now: s.now}
 	s.lock()
-	s.judge()
+	s.check()
 	s.writes = false
 }
 
@@ -300,10 +300,12 @@ func (s *step) report() {
 	settle(op, s.allowed, v.State, v.log, v.extent, s.now)
 }
 
-// settle sets the result of a step on a limit. The log is nil for a counter.
+// settle sets the result of a step on a limit. The log is nil for a counter, and may be for one hit.
 func settle(op *store.Op, allowed bool, after algo.State, log *algo.Log, ring algo.Ring, now int64) {
 	op.Settle(allowed, after, now)
 	if cost, waits := op.Awaited(); waits && log != nil {
 		op.Wait = store.Micros(log.Wait(ring, &op.Limit.Rule, now, cost))
+	} else if waits && op.Limit.Rule.Kind == algo.Sliding {
+		op.Wait = op.ResetAfter
 	}
 }

@@ -122,8 +122,7 @@ func (s *Store) Run(_ context.Context, ops []store.Op) (store.Outcome, error) {
 			op.Allowed, op.Remaining, op.Wait, op.ResetAfter = verdict == Admitted, remaining, store.Micros(wait), store.Micros(state.Until-now)
 			return store.Outcome{Admitted: op.Allowed, Now: now}, nil
 		}
-	}
-	if outcome, decided := allowAll(ops); decided {
+	} else if outcome, decided := allowAll(ops); decided {
 		return outcome, nil
 	}
 	b := batches.Get().(*batch)

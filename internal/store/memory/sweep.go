@@ -39,7 +39,7 @@ func (t *table) freeExpired() {
 		var v value
 		for p := range b.places {
 			b.lock(t, &p, &v)
-			if p.unlock(); v.lingers(now) {
+			if p.unlock(); v.retained(now) {
 				return
 			}
 		}

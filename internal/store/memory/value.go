@@ -11,11 +11,11 @@ type value struct {
 	entry
 	log    *algo.Log // nil unless the key is a sliding log
 	extent extent    // the log's ring, or the blob
-	wish
+	optional
 }
 
-// wish is the room that a value would like, and can do without.
-type wish struct {
+// optional is the room that helps a value, and that it can do without.
+type optional struct {
 	logSlot     bool  // even for a log of one hit
 	generations bool  // all 32 bits of its generation
 	hits        int64 // space in its ring for more hits, of which there may be this many
