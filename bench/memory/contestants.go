@@ -53,11 +53,13 @@ var peers = []contestant{
 }
 
 var (
-	bucket  = ours("token bucket", func(limit int, window time.Duration) weir.Policy { return weir.TokenBucket(limit, window, 0) })
-	fixed   = ours("fixed", weir.FixedWindow)
+	counters = []contestant{
+		ours("token bucket", func(limit int, window time.Duration) weir.Policy { return weir.TokenBucket(limit, window, 0) }),
+		ours("fixed", weir.FixedWindow),
+	}
 	sliding = ours("sliding", weir.SlidingWindow)
-
-	algorithms = []contestant{bucket, fixed, sliding}
+	// largeSliding is for the logs that the default cap does not hold. The peers have no cap.
+	largeSliding = ours("sliding", weir.SlidingWindow, weir.WithMemoryCap(1<<30))
 )
 
 func ours(name string, policy func(int, time.Duration) weir.Policy, options ...weir.Option) contestant {

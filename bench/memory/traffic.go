@@ -13,65 +13,92 @@ import (
 // traffic is the keys of a case, and for each core the order in which it asks for them.
 type traffic struct {
 	keys   []string
-	orders [][]string
+	orders [2][]string
 }
 
 func address(i int) string { return fmt.Sprintf("10.%d.%d.%d", i>>16, i>>8&255, i&255) }
 
-func longKey(i int) string { return fmt.Sprintf("%s%0.12d", strings.Repeat("tenant/region/", 14), i) }
+// stride is the number of decisions between looks at the time.
+const stride = 1000
 
-func uniform(random *rand.Rand, n int) func() int { return func() int { return random.IntN(n) } }
-
-func skewed(random *rand.Rand, n int) func() int {
-	zipf := rand.NewZipf(random, 1.1, 1, uint64(n-1))
-	return func() int { return int(zipf.Uint64()) }
-}
-
-// newTraffic draws keys at random, so that no prefetcher can guess the next. Each
-// request has its own copy of its key, as it would from a socket.
-func newTraffic(n int, name func(int) string, draw func(*rand.Rand, int) func() int) traffic {
-	t := traffic{keys: make([]string, n)}
+// newTraffic has each core go through all the keys in passes, each shuffled anew, so that no
+// prefetcher can guess the next key. Each request has its own copy of it, as it would from a socket.
+func newTraffic(keys int) traffic {
+	t := traffic{keys: make([]string, keys)}
 	for i := range t.keys {
-		t.keys[i] = name(i)
+		t.keys[i] = address(i)
 	}
-	for core := range 2 {
-		next, order := draw(rand.New(rand.NewPCG(uint64(core), 1)), n), make([]string, max(min(4*n, 2<<20), stride)/stride*stride)
-		for i := range order {
-			order[i] = strings.Clone(t.keys[next()])
+	for core := range t.orders {
+		random := rand.New(rand.NewPCG(uint64(core), 1))
+		for len(t.orders[core]) < max(min(4*keys, 2_000_000), stride) {
+			for _, i := range random.Perm(keys) {
+				t.orders[core] = append(t.orders[core], strings.Clone(t.keys[i]))
+			}
 		}
-		t.orders = append(t.orders, order)
 	}
 	return t
 }
 
-// stride is the number of decisions between looks at the stop signal.
-const stride = 1024
+// open returns a limiter to which each key has made one request.
+func (t traffic) open(c contestant, l limit) allow {
+	decide := c.open(l.count, l.window)
+	for _, key := range t.keys {
+		decide(key)
+	}
+	return decide
+}
 
 type timing struct {
 	nanos    float64 // wall time per decision, over all cores
 	admitted float64 // as a share
 }
 
-func (t traffic) run(decide allow, cores int, length time.Duration) timing {
+// runWarm times decisions for some length of time, after a warm-up.
+func (t traffic) runWarm(decide allow, cores int, warmUp, length time.Duration) timing {
+	start, timed := time.Now(), sync.OnceValue(time.Now)
+	return t.measure(decide, cores, rand.IntN(len(t.orders[0])/stride)*stride, timed, func(int, int) (goesOn, counts bool) {
+		if time.Since(start) < warmUp {
+			return true, false
+		}
+		return time.Since(timed()) < length, true
+	})
+}
+
+// runPasses asks for every key some number of times in all.
+func (t traffic) runPasses(decide allow, cores, passes int) timing {
+	timed := sync.OnceValue(time.Now)
+	return t.measure(decide, cores, 0, timed, func(core, done int) (goesOn, counts bool) {
+		timed()
+		return done < (passes+core)/cores*len(t.keys), true
+	})
+}
+
+// measure has each core go round its order from some place. Before each stride, next is told how
+// many decisions the core has made, and says whether it goes on and whether the timing has started.
+func (t traffic) measure(decide allow, cores, first int, started func() time.Time, next func(core, done int) (goesOn, counts bool)) timing {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 	var decisions, admitted atomic.Int64
 	var callers sync.WaitGroup
-	start := time.Now()
-	for _, order := range t.orders[:cores] {
+	for core, order := range t.orders[:cores] {
 		callers.Go(func() {
-			var done, passed int64
-			for at := rand.IntN(len(order)/stride) * stride; time.Since(start) < length; at = (at + stride) % len(order) {
-				for _, key := range order[at : at+stride] {
+			for done := 0; ; done += stride {
+				goesOn, counts := next(core, done)
+				if !goesOn {
+					return
+				}
+				var passed int64
+				for _, key := range order[(first+done)%len(order):][:stride] {
 					if decide(key) {
 						passed++
 					}
 				}
-				done += stride
+				if counts {
+					decisions.Add(stride)
+					admitted.Add(passed)
+				}
 			}
-			decisions.Add(done)
-			admitted.Add(passed)
 		})
 	}
 	callers.Wait()
-	return timing{float64(time.Since(start)) / float64(decisions.Load()), float64(admitted.Load()) / float64(decisions.Load())}
+	return timing{float64(time.Since(started())) / float64(decisions.Load()), float64(admitted.Load()) / float64(decisions.Load())}
 }
