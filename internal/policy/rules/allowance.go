@@ -156,7 +156,7 @@ func (l *Limit) bindAll() (err error) {
 		}
 		return a
 	}
-	l.base = bind(l.Limit.Allowance)
+	l.base = bind(l.Allowance)
 	for name, tier := range l.Tiers {
 		l.tiers[name] = bind(tier)
 	}

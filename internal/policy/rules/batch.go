@@ -120,7 +120,7 @@ func (b *Batch) build(m mode) {
 		}
 		op := b.newStep(&c.rate)
 		op.Limit, op.Key, op.Verb, op.Cost = c.Rate, c.Key, m.verb(advisory), c.Cost
-		op.Final = !c.Refundable && !(advisory && c.Limit.bans != nil)
+		op.Final = !c.Refundable && (!advisory || c.Limit.bans == nil)
 		if advisory && m == peek { // no cost is an error here
 			op.Cost = min(op.Cost, c.Rate.Rule.Capacity)
 		}
