@@ -19,6 +19,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/bench/internal/rig"
+	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/statedir"
 )
 
@@ -79,8 +80,10 @@ func measure(name, dir string, c scenario, length time.Duration) error {
 func open(dir string, c scenario) (*statedir.Folder, []*weir.Limiter, error) {
 	folder, err := statedir.Open(dir, slog.Default())
 	limiters := make([]*weir.Limiter, c.limits)
+	// An operator raises the default cap only as far as the keys need.
+	memoryCap := max(store.DefaultMaxBytes, 64*int64(c.keys))
 	for i := 0; i < c.limits && err == nil; i++ {
-		limiters[i], err = weir.New(strconv.Itoa(i), weir.SlidingWindow(1000, time.Hour), weir.WithStore(folder.Store()), weir.WithMemoryCap(8<<30))
+		limiters[i], err = weir.New(strconv.Itoa(i), weir.SlidingWindow(1000, time.Hour), weir.WithStore(folder.Store()), weir.WithMemoryCap(memoryCap))
 	}
 	return folder, limiters, err
 }
