@@ -142,13 +142,13 @@ func TestACoalescedGuessIsNotRefundedByANeutralAnswer(t *testing.T) {
 
 		for i, riderFirst := range []bool{true, false} {
 			r := basic(alice(cafe), guess(i))
-			leader, rider := w.allowed(r), w.allowed(r)
+			leader, follower := w.allowed(r), w.allowed(r)
 			if riderFirst {
-				w.finish(rider, login.Failure)
+				w.finish(follower, login.Failure)
 			}
 			w.finish(leader, login.Neutral)
 			if !riderFirst {
-				w.finish(rider, login.Failure)
+				w.finish(follower, login.Failure)
 			}
 			equal(w, "failures", w.explain(r).Failures, i+1)
 		}

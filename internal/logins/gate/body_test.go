@@ -92,7 +92,7 @@ func TestOutcomeInTheBody(t *testing.T) {
 			c := s.stranger()
 			c.header.Set("Accept-Encoding", "br, gzip;q=0.5, zstd, *")
 			r, got := c.send("POST", "/session", formType, credentials("alice", "x")+test.sent).want(http.StatusOK), refunded
-			if strings.Contains(strings.Join(r.Result().Header["Set-Cookie"], " "), "weir_device_") { //nolint:bodyclose // it is a recording
+			if strings.Contains(strings.Join(r.Result().Header["Set-Cookie"], " "), "weir_device_") {
 				got = trusted
 			} else if s.explain("alice", "").Failures == 1 {
 				got = charged

@@ -169,7 +169,7 @@ func (e *loginEndpoint) choose(request *rules.Request) func(*loginRequest) {
 		return (*loginRequest).serveForm
 	case e.checkFor(request) >= 0:
 		return (*loginRequest).serveOtherCheck
-	case e.code != nil && !(e.Settings.Code.SharesPath && (e.form.within.Wide(request) || e.form.anyMethod.Wide(request))):
+	case e.code != nil && !e.sharesPathWithCodes(request):
 		if e.code.within.Wide(request) && (!isSafe(request.Method) || e.Settings.Code.Methods != nil) {
 			return (*loginRequest).serveCode
 		}
@@ -184,6 +184,11 @@ func (e *loginEndpoint) choose(request *rules.Request) func(*loginRequest) {
 		return (*loginRequest).serveOtherMethod
 	}
 	return nil
+}
+
+// sharesPathWithCodes reports a request to a path that takes both passwords and codes.
+func (e *loginEndpoint) sharesPathWithCodes(request *rules.Request) bool {
+	return e.Settings.Code.SharesPath && (e.form.within.Wide(request) || e.form.anyMethod.Wide(request))
 }
 
 // checkFor returns the index of the other check that a request is for, or -1.

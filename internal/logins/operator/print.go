@@ -57,7 +57,7 @@ func (s Standing) Print(w io.Writer) error {
 		if c.Device {
 			c.Address += " (known device)"
 		}
-		fmt.Fprintf(table, "%s\t%q\t%d\t%s\n", c.Address, c.Account, c.Failures, c.Outlook.inWords())
+		fmt.Fprintf(table, "%s\t%q\t%d\t%s\n", c.Address, c.Account, c.Failures, c.inWords())
 	}
 	fmt.Fprintln(table, "\nBUDGET\tLEFT\tWHOLE AGAIN IN")
 	for _, b := range s.Budgets {
@@ -92,7 +92,7 @@ func (h Held) Print(w io.Writer) error {
 		fmt.Fprintln(table, "ADDRESS\tNEXT ATTEMPT")
 	}
 	for _, held := range h.Addresses {
-		fmt.Fprintf(table, "%s\t%s\n", held.Address, held.Outlook.inWords())
+		fmt.Fprintf(table, "%s\t%s\n", held.Address, held.inWords())
 	}
 	return table.Flush()
 }
