@@ -62,7 +62,9 @@ func TestTheGatewayAndAuthenticationPagesPolicies(t *testing.T) {
 
 func TestTheGatewayPagesRedirects(t *testing.T) {
 	t.Parallel()
-	app := upstream(t, func(w http.ResponseWriter, r *http.Request) { w.Header().Set(r.Header.Get("Name"), r.Header.Get("Value")) })
+	app := upstream(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(r.Header.Get("Name"), r.Header.Get("Value"))
+	})
 	s := binarytest.Serve(t, `{listen: "$LISTEN", routes: [{path: /app, upstream: "`+app+`", strip_prefix: true}]}`)
 	text := strings.ReplaceAll(docstest.Text(t, "docs/gateway.md"), "http://127.0.0.1:3000", app)
 	rows := regexp.MustCompile("(?m)^\\| `(Location|Set-Cookie): (.*)` \\| `.*?: (.*)` \\|$").FindAllStringSubmatch(text, -1)

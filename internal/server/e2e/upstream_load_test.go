@@ -20,7 +20,7 @@ func TestNoOrderIsLostOrTakenTwiceWhileReplicasChange(t *testing.T) {
 	const secret = "the-providers-key"
 	var taken sync.Map
 	var orders atomic.Int64
-	replica := func(w http.ResponseWriter, r *http.Request) {
+	replica := func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		if _, again := taken.LoadOrStore(r.URL.Path, true); again || r.Header.Get("Authorization") != secret {
 			t.Errorf("%s came again, or without the key", r.URL.Path)

@@ -40,7 +40,7 @@ func takeBuffer(class int) (*[]byte, int) {
 func copyPieces(to io.Writer, from io.Reader, least int, flush func()) (copied int64, err error) {
 	for class := least; ; {
 		n, readErr, writeErr := copyPiece(to, from, class)
-		if copied += int64(n); readErr == io.EOF && writeErr == nil {
+		if copied += int64(n); readErr == io.EOF && writeErr == nil { //nolint:errorlint // a wrapped EOF is a body that broke off
 			return copied, nil
 		}
 		flush()

@@ -32,7 +32,7 @@ func (u *Upstream) newTransports(e endpoint) (general, upgrades *http.Transport)
 	general.Protocols.SetUnencryptedHTTP2(h2c)
 	// Go 1.26's own HTTP/2 client sends any request again after a stream's PROTOCOL_ERROR, although
 	// the server may have acted on it. This one does not. It fails only for a Transport that has it already.
-	_ = http2.ConfigureTransport(general)
+	_ = http2.ConfigureTransport(general) //nolint:staticcheck // Protocols alone selects Go's own client
 	upgrades = u.newHTTP1Transport(e)
 	upgrades.DisableKeepAlives = true
 	return general, upgrades
