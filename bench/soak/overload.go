@@ -24,10 +24,12 @@ const (
 const overloadPolicy = `
 listen: %s
 tls: {cert: %q, key: %[2]q}
+api: {listen: %s}
+admin: {listen: %s}
 envoy: {listen: %s, descriptors: %q}
 routes: [{upstream: "%s"}]` + floodtest.Limits
 
-// overload needs room for 12,000 open files in each of two processes.
+// overload needs room for 14,000 open files in each of two processes.
 func overload(s *rig.Suite) (failures error) {
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }))
 	defer upstream.Close()
@@ -43,10 +45,12 @@ func overload(s *rig.Suite) (failures error) {
 			continue
 		}
 		flood := floodtest.Flood{
-			Gateway: rig.FreeAddr(), Envoy: rig.FreeAddr(), TLS: rig.Trusting(certificate), Addresses: addresses,
-			Idle: 10_000, Unread: 200, Bodies: 1000, Calls: 40, Time: min(s.Time, 30*time.Second),
+			Gateway: rig.FreeAddr(), API: rig.FreeAddr(), Admin: rig.FreeAddr(), Envoy: rig.FreeAddr(),
+			TLS: rig.Trusting(certificate), Addresses: addresses,
+			Idle: 10_000, Unread: 200, Bodies: 1000, Calls: 40, Stalled: 1000, Time: min(s.Time, 30*time.Second),
 		}
-		file := s.File(name+".yaml", fmt.Sprintf(overloadPolicy, flood.Gateway, certificate, flood.Envoy, s.File("edge.yaml", floodtest.Descriptors), upstream.URL))
+		file := s.File(name+".yaml", fmt.Sprintf(overloadPolicy, flood.Gateway, certificate, flood.API, flood.Admin,
+			flood.Envoy, s.File("edge.yaml", floodtest.Descriptors), upstream.URL))
 		process, err := s.Start(rig.AnyCore, flood.Gateway, weir, "serve", "--config", file, "--state-dir", file+".state")
 		if err != nil {
 			return err

@@ -97,17 +97,22 @@ func (s *Server) listenerOptions(e *endpoint, settings *config.Settings) httpser
 // configureListeners gives the listeners their part of settings that have been put in force.
 func (s *Server) configureListeners(settings *config.Settings) {
 	s.memory.SetLimit(settings.Server.MaxClientMemory)
+	files := filesForClients()
 	proxies := forwarded.NewProxies(forwarded.ProxyOptions{Trusted: settings.TrustedProxies, Header: settings.ClientHeader})
 	for _, e := range s.endpoints {
 		own := e.in(settings)
-		e.connections.SetLimit(min(settings.Server.MaxConnections, connectionsWithinFileLimit()))
+		e.connections.SetLimit(min(settings.Server.MaxConnections, files))
 		e.meter.SetCertificate(own.TLS)
 		e.settings.Store(&httpserver.Settings{
 			FastPath:    settings.Server.FastPath && own != &settings.Admin,
 			H2C:         settings.AcceptsH2C() && own == &settings.Gateway,
 			MinBodyRate: settings.Server.MinBodyRate, ProxyProtocol: own.ProxyProtocol,
-			Proxies: proxies, IPv6Prefix: settings.IPv6Prefix,
+			FileCost: settings.Server.MaxClientMemory / files,
+			Proxies:  proxies, IPv6Prefix: settings.IPv6Prefix,
 		})
+	}
+	if files < settings.Server.MaxConnections {
+		s.observer.Logger.Warn("the limit on open files leaves room for fewer connections than server.max_connections; raise it with ulimit -n or LimitNOFILE", "connections", files)
 	}
 }
 

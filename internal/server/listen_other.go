@@ -4,5 +4,5 @@ package server
 
 import "math"
 
-// connectionsWithinFileLimit has no limit to keep to on this system.
-func connectionsWithinFileLimit() int64 { return math.MaxInt64 }
+// filesForClients has no limit to keep to on this system.
+func filesForClients() int64 { return math.MaxInt64 }

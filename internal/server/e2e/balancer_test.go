@@ -95,7 +95,6 @@ func TestTrafficIsServedThroughTheShutdownDelay(t *testing.T) {
 	}
 }
 
-//nolint:bodyclose // read closes each
 func TestPlainTextHTTP2AndASilentGRPCClient(t *testing.T) {
 	t.Parallel()
 	const timeout = 500 * time.Millisecond

@@ -7,9 +7,13 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/weir/weir/internal/testutil/binarytest"
 	"github.com/weir/weir/internal/testutil/floodtest"
 	"github.com/weir/weir/internal/testutil/testenv"
 )
@@ -21,12 +25,14 @@ func TestOrdinaryClientsAreServedUnderOverload(t *testing.T) {
 	for _, addresses := range []int{1, 100} {
 		t.Run(fmt.Sprint("from ", addresses), func(t *testing.T) {
 			s, c, _ := serveTLS(t, echo(t, "app"), fmt.Sprintf(`admin: {listen: $ADMIN}
+api: {listen: $API}
 envoy: {listen: $ENVOY, descriptors: %q}
 server: {max_client_memory: 32MiB, max_connections: 500}`+floodtest.Limits, descriptors))
 			goroutines := metricOf(t, s, "go_goroutines")
 			result := floodtest.Flood{
-				Gateway: s.Listen, Envoy: s.Envoy, TLS: c.Transport.(*http.Transport).TLSClientConfig, Addresses: addresses,
-				Idle: 700, Unread: 20, Bodies: 100, Calls: 4, Time: time.Second,
+				Gateway: s.Listen, API: s.API, Admin: s.Admin, Envoy: s.Envoy,
+				TLS: c.Transport.(*http.Transport).TLSClientConfig, Addresses: addresses,
+				Idle: 700, Unread: 20, Bodies: 100, Calls: 4, Stalled: 50, Time: time.Second,
 			}.Run(t.Context())
 			if result.Answered < result.Asked*99/100 || result.Asked == 0 {
 				t.Errorf("ordinary clients got %+v", result)
@@ -49,4 +55,26 @@ server: {max_client_memory: 32MiB, max_connections: 500}`+floodtest.Limits, desc
 func raceDetector() bool {
 	info, _ := debug.ReadBuildInfo()
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func TestOneClientCannotTakeEveryOpenFile(t *testing.T) {
+	t.Parallel()
+	policy := before(upstream(t, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/held" {
+			<-r.Context().Done()
+		}
+	}), "api: {listen: $API}")
+	s := binarytest.Serve(t, policy)
+	must(t, unix.Prlimit(s.Cmd.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 200, Max: 200}, nil))
+	s.AwaitLog(t, "limit on open files", func() { s.Signal(t, unix.SIGHUP) })
+	s.AwaitLog(t, "gives way", func() {
+		for range 110 {
+			dialAs(t, 2, s.Listen, requestFor("/held"))
+			c := dialAs(t, 2, s.API, requestFor("/"))
+			if status, _ := c.in.ReadString('\n'); strings.Contains(status, "503") { // or it has been shed
+				c.Close()
+			}
+		}
+	})
+	equal(t, "another client's status", dialAs(t, 3, s.Listen, requestFor("/")).answer().status, http.StatusOK)
 }

@@ -59,7 +59,7 @@ func (c *conn) admit() bool {
 	}
 	short := c.options.Connections
 	if c.slot.Add(1) {
-		if c.memory.Add(cost) {
+		if c.memory.Add(c.options.withFile(cost)) {
 			return true
 		}
 		short = c.options.Memory

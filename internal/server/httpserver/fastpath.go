@@ -104,6 +104,7 @@ func (c *fastConn) serve(r *http.Request, cost int64, space *workspace) bool {
 	if upload == nil {
 		cost += parsedFactor * r.ContentLength
 	}
+	cost = c.server.options.withFile(cost)
 	fits := c.raw.beginRequest(r, cost)
 	if fits {
 		c.server.handler.ServeHTTP(w, r)

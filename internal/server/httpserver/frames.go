@@ -42,8 +42,9 @@ func (s *frameScanner) scan(p []byte, found func(http2.FrameHeader)) {
 // sight: data that no handler has read, and streams whose handler has returned or was
 // never called. Servers do not report those, so it watches the frames go by.
 type streamTable struct {
-	conn   *conn
-	factor int64 // what each unread byte is charged
+	conn      *conn
+	factor    int64 // what each unread byte is charged
+	unhandled int64 // what each stream without a handler is charged
 
 	mu      sync.Mutex
 	in, out frameScanner
@@ -55,8 +56,8 @@ type streamTable struct {
 	charged  int64
 }
 
-func newStreamTable(c *conn, factor int64) *streamTable {
-	return &streamTable{conn: c, factor: factor, in: frameScanner{skip: len(http2.ClientPreface)}, open: map[uint32]int64{}}
+func newStreamTable(c *conn, factor, unhandled int64) *streamTable {
+	return &streamTable{conn: c, factor: factor, unhandled: unhandled, in: frameScanner{skip: len(http2.ClientPreface)}, open: map[uint32]int64{}}
 }
 
 func (t *streamTable) received(p []byte) {
@@ -122,7 +123,7 @@ func (t *streamTable) noteActivity() {
 
 func (t *streamTable) unlockAndCharge() {
 	defer t.mu.Unlock()
-	due := http2Cost + int64(max(0, len(t.open)-t.handlers))*streamCost + max(0, t.unread)*t.factor
+	due := http2Cost + int64(max(0, len(t.open)-t.handlers))*t.unhandled + max(0, t.unread)*t.factor
 	if due != t.charged && t.conn.charge(due-t.charged) {
 		t.charged = due
 	}

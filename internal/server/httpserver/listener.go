@@ -47,7 +47,7 @@ func listen(ctx context.Context, socket net.Listener, options *Options, serve fu
 // connections, their open streams and the messages of those are charged to the budgets.
 func NewGRPCListener(socket net.Listener, options Options) net.Listener {
 	return listen(context.Background(), socket, &options, func(c *conn, text net.Conn) net.Conn {
-		return &servedConn{Conn: text, raw: c, streams: newStreamTable(c, parsedFactor)}
+		return &servedConn{Conn: text, raw: c, streams: newStreamTable(c, parsedFactor, streamCost)}
 	})
 }
 

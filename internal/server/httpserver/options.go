@@ -42,6 +42,9 @@ type Settings struct {
 	H2C bool
 	// MinBodyRate is in bytes a second. With 0, only ReadTimeout bounds a body.
 	MinBodyRate int64
+	// FileCost is the least that a connection or a request is charged, since each takes an open
+	// file. Where files are scarcer than memory, it makes the memory budget run short first.
+	FileCost int64
 	// ProxyProtocol holds the peers that must send a PROXY header.
 	ProxyProtocol clientip.Ranges
 	// Proxies and IPv6Prefix say who a client is, for the budgets.
@@ -93,6 +96,9 @@ const (
 	// parsedFactor multiplies the bytes that a library holds both raw and parsed.
 	parsedFactor = 3
 )
+
+// withFile returns the charge for something that takes an open file and size bytes.
+func (o *Options) withFile(size int64) int64 { return max(size, o.Settings().FileCost) }
 
 // reportShed counts and logs something that gave way.
 func (o *Options) reportShed(short *budget.Budget, kind string, peer netip.Addr) {

@@ -75,7 +75,6 @@ func (s *Server) serveStandard(w http.ResponseWriter, original *http.Request) {
 	r := new(*original)
 	r.TLS = c.secure
 	if s.retiring.Load() || r.Method == "PRI" { // a broken preface, which net/http reads as HTTP/1
-
 		w.Header().Set("Connection", "close") // over HTTP/2, this sends GOAWAY
 	}
 	if c.streams != nil {
@@ -96,7 +95,7 @@ func (s *Server) serveStandard(w http.ResponseWriter, original *http.Request) {
 		r.Body = body
 		_ = c.SetReadDeadline(time.Now().Add(s.options.ReadTimeout)) // before it sends a refusal, the server waits for a short body
 	}
-	cost := costOf(r)
+	cost := s.options.withFile(costOf(r))
 	if !c.raw.beginRequest(r, cost) {
 		w.Header().Set("Connection", "close")
 		noRoom.Write(w, r)

@@ -40,7 +40,7 @@ func (s *Server) serveStream(c *servedConn, w http.ResponseWriter, r *http.Reque
 	st.holder.Set(c.raw.clientOf(r), budget.Working)
 	claim := s.options.Memory.Claim(&st.holder)
 	defer claim.Release()
-	if !claim.Add(costOf(r)) {
+	if !claim.Add(s.options.withFile(costOf(r))) {
 		s.options.reportShed(s.options.Memory, "request", c.raw.peer)
 		// Without a body, the client cannot hold up the refusal.
 		w.Header().Set("Retry-After", "1")

@@ -20,6 +20,7 @@ const Limits = `
 limits:
   - {name: scarce, match: {path: /scarce}, rate: 5/min}
   - {name: join, match: {path: /join}, key: "field:email", rate: 3/hour}
+  - {name: calls, match: {path: /calls}, key: "header:X-Key", rate: 5/min}
 `
 
 // Descriptors is a file for the Envoy listener.
@@ -27,9 +28,9 @@ const Descriptors = "domain: edge\ndescriptors: [{key: remote_address, rate_limi
 
 // Flood describes a load. Its counts are of connections, each opened again when it is closed, once all have been tried.
 type Flood struct {
-	// Gateway speaks TLS and Envoy plain text. Both are on 127.0.0.1.
-	Gateway, Envoy string
-	TLS            *tls.Config
+	// Gateway speaks TLS and the others plain text. All are on 127.0.0.1.
+	Gateway, API, Envoy, Admin string
+	TLS                        *tls.Config
 	// Addresses is how many the hoarding clients come from.
 	Addresses int
 	// Idle connections stop before the handshake, after a request, or after HTTP/2's preface.
@@ -40,6 +41,8 @@ type Flood struct {
 	Bodies int
 	// Calls to the Envoy service are of 1 MB, and every other one stops short.
 	Calls int
+	// Stalled connections go to each of the API and the admin listener, and stop within a header or a body.
+	Stalled int
 	// Time is how long the flood goes on once every connection has been tried.
 	Time time.Duration
 }
@@ -59,7 +62,7 @@ func (f Flood) Run(ctx context.Context) Result {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var running, tried sync.WaitGroup
-	tried.Add(f.Idle + f.Unread + f.Bodies + 1 + f.Calls)
+	tried.Add(f.Idle + f.Unread + f.Bodies + 1 + f.Calls + 2*f.Stalled)
 	var started atomic.Int64
 	opening := make(chan struct{}, maxOpening)
 	hoard := func(count int, addr string, open func(net.Conn, int) (net.Conn, error)) {
@@ -85,6 +88,8 @@ func (f Flood) Run(ctx context.Context) Result {
 	hoard(f.Bodies, f.Gateway, f.shortBody)
 	hoard(1, f.Gateway, f.shortStreams)
 	hoard(f.Calls, f.Envoy, largeCall)
+	hoard(f.Stalled, f.API, shortCall)
+	hoard(f.Stalled, f.Admin, shortCall)
 	hoard(f.Idle, f.Gateway, f.idle)
 	tried.Wait()
 	pause(ctx, f.Time)

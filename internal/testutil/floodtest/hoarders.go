@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -50,11 +51,19 @@ func (f Flood) shortBody(socket net.Conn, _ int) (net.Conn, error) {
 	return text, err
 }
 
-// unreadStreams gives every other connection a header that Go's server refuses without calling a handler.
+// largeCookies come to 30 KB, which HTTP/2 compresses to a few bytes after their first use.
+var largeCookies = slices.Repeat([]string{"cookie", strings.Repeat("c", 3000)}, 10)
+
+// unreadStreams gives half of the connections a header that Go's server refuses without
+// calling a handler, and half of each kind large cookies.
 func (f Flood) unreadStreams(socket net.Conn, i int) (net.Conn, error) {
 	c := newH2Client(f.secure(socket, "h2"))
+	fields := []string{":method", "GET", ":path", "/scarce", []string{"accept", "connection"}[i%2], "any"}
+	if i%4 >= 2 {
+		fields = append(fields, largeCookies...)
+	}
 	for range streams {
-		c.open(true, ":method", "GET", ":path", "/scarce", []string{"accept", "connection"}[i%2], "any")
+		c.open(true, fields...)
 	}
 	return c, c.out.Flush()
 }
@@ -65,6 +74,16 @@ func (f Flood) shortStreams(socket net.Conn, _ int) (net.Conn, error) {
 		c.send(c.open(false, ":method", "POST", ":path", "/join", "content-type", formType), shortForm, false)
 	}
 	return c, c.out.Flush()
+}
+
+// shortCall stops within a large header or a large body, in plain text.
+func shortCall(socket net.Conn, i int) (net.Conn, error) {
+	rest := "Content-Length: 60001\r\n\r\n" + strings.Repeat(" ", 60000)
+	if i%2 == 0 {
+		rest = strings.Repeat("A: 1\r\n", 5000)
+	}
+	_, err := io.WriteString(socket, "POST /v1/check HTTP/1.1\r\nHost: localhost\r\n"+rest)
+	return socket, err
 }
 
 // call is a gRPC message with half a million empty descriptors.
@@ -80,15 +99,17 @@ func largeCall(socket net.Conn, i int) (net.Conn, error) {
 // h2Client speaks HTTP/2 with a window of 0. Its writer keeps the first error, for Flush.
 type h2Client struct {
 	net.Conn
-	out    *bufio.Writer
-	framer *http2.Framer
-	opened uint32
-	window int // the connection's, for sending
+	out     *bufio.Writer
+	framer  *http2.Framer
+	encoder *hpack.Encoder // writes to block
+	block   bytes.Buffer
+	opened  uint32
+	window  int // the connection's, for sending
 }
 
 func newH2Client(text net.Conn) *h2Client {
 	c := &h2Client{Conn: text, out: bufio.NewWriter(text), window: 65535}
-	c.framer = http2.NewFramer(c.out, text)
+	c.framer, c.encoder = http2.NewFramer(c.out, text), hpack.NewEncoder(&c.block)
 	_, _ = c.out.WriteString(http2.ClientPreface)
 	_ = c.framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize})
 	return c
@@ -96,13 +117,12 @@ func newH2Client(text net.Conn) *h2Client {
 
 // open starts a stream with fields given as names and values, the pseudo-fields first.
 func (c *h2Client) open(whole bool, fields ...string) (id uint32) {
-	var block bytes.Buffer
-	encoder := hpack.NewEncoder(&block)
+	c.block.Reset()
 	for field := range slices.Chunk(append([]string{":scheme", "https", ":authority", "site"}, fields...), 2) {
-		_ = encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1], Sensitive: true})
+		_ = c.encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]})
 	}
 	id, c.opened = 2*c.opened+1, c.opened+1
-	_ = c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: whole})
+	_ = c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: c.block.Bytes(), EndHeaders: true, EndStream: whole})
 	return id
 }
 

@@ -27,8 +27,8 @@ func (f Flood) startOrdinary(ctx context.Context, running *sync.WaitGroup) *tall
 		transport := &http.Transport{
 			TLSClientConfig: f.TLS.Clone(), MaxIdleConnsPerHost: parallelRequests,
 			ForceAttemptHTTP2: i%3 == 1, DisableKeepAlives: i%3 == 2,
-			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-				return dial(ctx, net.IP{127, 2, 0, byte(1 + i)}, f.Gateway)
+			DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
+				return dial(ctx, net.IP{127, 2, 0, byte(1 + i)}, addr)
 			},
 		}
 		client := &http.Client{Transport: transport, Timeout: 20 * time.Second}
@@ -36,7 +36,7 @@ func (f Flood) startOrdinary(ctx context.Context, running *sync.WaitGroup) *tall
 			running.Go(func() {
 				defer transport.CloseIdleConnections()
 				for turn := 0; ctx.Err() == nil; turn++ {
-					t.count(ask(client, turn%2 == 1))
+					t.count(f.ask(client, turn))
 					pause(ctx, 100*time.Millisecond)
 				}
 			})
@@ -45,12 +45,18 @@ func (f Flood) startOrdinary(ctx context.Context, running *sync.WaitGroup) *tall
 	return t
 }
 
-func ask(client *http.Client, post bool) (err error) {
+// ask turns to the API and the admin listener once in five times each.
+func (f Flood) ask(client *http.Client, turn int) (err error) {
 	var answer *http.Response
-	if post {
-		answer, err = client.Post("https://127.0.0.1/join", formType, strings.NewReader("email="+rand.Text()+"&note="+strings.Repeat("x", 4000)))
-	} else {
-		answer, err = client.Get("https://127.0.0.1/")
+	switch turn % 5 {
+	case 1:
+		answer, err = client.Post("http://"+f.API+"/v1/check", "application/json", strings.NewReader(`{"checks":[{"limit":"calls","key":"`+rand.Text()+`"}]}`))
+	case 3:
+		answer, err = client.Get("http://" + f.Admin + "/healthz")
+	case 2:
+		answer, err = client.Post("https://"+f.Gateway+"/join", formType, strings.NewReader("email="+rand.Text()+"&note="+strings.Repeat("x", 4000)))
+	default:
+		answer, err = client.Get("https://" + f.Gateway)
 	}
 	if err != nil {
 		return err
