@@ -73,7 +73,7 @@ func (f *simulateFlags) run(cmd *cobra.Command, moreTimes []string) (err error) 
 	if len(f.at) == 0 {
 		f.at = []string{preset.At}
 	}
-	times, err := lab.ParseTimes(strings.Join(append(f.at, moreTimes...), ","))
+	times, err := lab.ParseTimes(strings.Join(append(f.at, moreTimes...), " "))
 	if err != nil {
 		return misuse(err)
 	}
