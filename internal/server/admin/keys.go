@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/internal/policy/controls"
 	"github.com/weir/weir/internal/policy/lookup"
+	"github.com/weir/weir/internal/server/httpserver"
 )
 
 // badCall is a call that the operator has to mend.
@@ -19,7 +20,11 @@ func call[In, Out any](example string, serve func(*http.Request, In) (Out, error
 		var in In
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, 64<<10))
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&in); err != nil {
+		err := decoder.Decode(&in)
+		if problem, ok := httpserver.BodyProblem(err); ok {
+			problem.WriteJSON(w, r)
+			return
+		} else if err != nil {
 			fail(w, r, http.StatusBadRequest, fmt.Sprintf("%v: send a body such as %s", err, example))
 			return
 		}

@@ -71,7 +71,7 @@ func ServerOptions() []grpc.ServerOption {
 		grpc.StaticConnWindowSize(4 * maxCallBytes),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxCallBytes),
-		grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxHeaderListSize(16 << 10),
 		grpc.MaxConcurrentStreams(2000),
 		grpc.ConnectionTimeout(10 * time.Second),
 		// By default, a proxy that pings more often than every five minutes is cut off.
