@@ -25,6 +25,10 @@ func (p Problem) Message() string {
 	return message
 }
 
+// longestSDKWait is the SDKs' own default timeout. Some of them sleep for any Retry-After, even
+// a day, and show nothing meanwhile, so beyond this they are told to fail instead.
+const longestSDKWait = 10 * time.Minute
+
 // isFromSDK reports whether r carries a header that OpenAI's and Anthropic's SDKs always send.
 func isFromSDK(r *http.Request) bool {
 	return r.Header["X-Stainless-Lang"] != nil || r.Header["Anthropic-Version"] != nil

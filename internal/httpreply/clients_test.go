@@ -52,3 +52,13 @@ func TestAnLLMsSDKGetsAMessageAndTheWait(t *testing.T) {
 		t.Errorf("got %v %s: %v", w.Header(), w.Body, err)
 	}
 }
+
+func TestAnLLMsSDKIsToldNotToSleepForHours(t *testing.T) {
+	for wait, want := range map[time.Duration]string{10 * time.Minute: "", 24 * time.Hour: "false"} {
+		p := overLimit
+		p.RetryAfter = wait
+		if got := answer(p, http.Header{"X-Stainless-Lang": {"js"}}).Header().Get("X-Should-Retry"); got != want {
+			t.Errorf("a wait of %s: got %q", wait, got)
+		}
+	}
+}

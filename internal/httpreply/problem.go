@@ -113,6 +113,9 @@ func (p Problem) WriteJSON(w http.ResponseWriter, r *http.Request) {
 	h["Content-Type"] = problemType
 	if p.ForLLM = p.ForLLM || isFromSDK(r); p.ForLLM && p.RetryAfter > 0 {
 		h.Set("Retry-After-Ms", strconv.FormatInt(milliseconds(p.RetryAfter), 10))
+		if p.RetryAfter > longestSDKWait {
+			h.Set("X-Should-Retry", "false")
+		}
 	}
 	w.WriteHeader(p.Status)
 	body := bodies.Get().(*[512]byte)
