@@ -245,7 +245,7 @@ func TestAFullLimiterAnswers503(t *testing.T) {
 	for i := range 50_000 {
 		_, _ = limiter.Allow(t.Context(), strconv.Itoa(i)) // most of them find no room
 	}
-	expect(t, 503, h, alice, "X-Key: new").has(t, "Retry-After: 1")
+	expect(t, 503, h, alice, "X-Key: new").has(t, "Retry-After: 3600")
 	if got := expect(t, 200, lenient, alice, "X-Key: new"); got.body != "hello" {
 		t.Errorf("got %q", got.body)
 	}
