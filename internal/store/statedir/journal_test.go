@@ -207,8 +207,12 @@ func TestChangesThatWaitForTheDiskAreBounded(t *testing.T) {
 		unblock := s.block()
 		for range 4 {
 			s.takeFromEach(keys)
-			if nextSave(); s.counts.unsavedSize > minCompaction {
-				t.Fatalf("%d bytes are waiting", s.counts.unsavedSize)
+			nextSave()
+			s.counts.mu.Lock()
+			waiting := s.counts.unsavedSize
+			s.counts.mu.Unlock()
+			if waiting > minCompaction {
+				t.Fatalf("%d bytes are waiting", waiting)
 			}
 		}
 		unblock()
