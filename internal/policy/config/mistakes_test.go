@@ -31,6 +31,8 @@ func TestEachMistakeHasAPlaceAndAHint(t *testing.T) {
 		"log:\n^\taccess: true":          "with spaces",
 		"store: redis://h?prefix=shop^:": "ends in a colon needs quotes",
 		"routes: [{upstream: 'x:1', ^root: /srv}]":          "root is not supported in a route: Weir serves no files",
+		"secret: ^!a-secret-of-some-length":                 "needs quotes",
+		"secret: ^&a-secret-of-some-length":                 "needs quotes",
 		"log: {access: ^maybe}":                             "use true or false",
 		"log: {format: ^jsno}":                              `did you mean "json"?`,
 		"log: {^format:json}":                               "space after the colon",

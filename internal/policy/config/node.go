@@ -35,6 +35,13 @@ func (n node) child(value *yaml.Node, owner Position, name string) node {
 	if value.Kind == yaml.AliasNode {
 		value = value.Alias
 	}
+	// YAML takes the first word of such a value for a tag or an anchor, and the value would lose it.
+	if !strings.HasPrefix(value.ShortTag(), "!!") || value.Anchor != "" && value.Kind == yaml.ScalarNode && value.Value == "" {
+		child.at = n.doc.position(value.Line, value.Column)
+		child.fail("a value that starts with ! or & needs quotes", "put it in quotes")
+		child.bad = true
+		return child
+	}
 	if value.ShortTag() != "!!null" {
 		child.value, child.at = value, n.doc.position(value.Line, value.Column)
 	}
