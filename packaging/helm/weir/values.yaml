@@ -9,9 +9,7 @@ imagePullSecrets: []
 replicaCount: 1
 
 # The policy file. The chart adds the listeners and the shutdown times. Write ${NAME} for a secret.
-policy:
-  routes:
-    - {path: /, upstream: "http://app:3000"}
+policy: {}
 # Files that the policy names, such as keys.yaml, by name.
 files: {}
 # Each becomes an environment variable, from a Secret that the chart makes.
@@ -22,6 +20,7 @@ existingSecret: ""
 gateway:
   enabled: true
   port: 8080
+  upstream: http://app:3000 # where requests go if the policy has no routes
 # The JSON API and forward-auth. Callers must send the secret WEIR_API_TOKEN.
 api:
   enabled: false

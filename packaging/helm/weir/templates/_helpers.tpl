@@ -28,6 +28,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "weir.policy" -}}
 {{- $policy := deepCopy .Values.policy }}
 {{- if include "weir.redis" . }}{{ $policy = merge $policy (dict "secret" "${WEIR_SECRET}") }}{{ end }}
+{{- if and .Values.gateway.enabled (not $policy.routes) }}{{ $_ := set $policy "routes" (list (dict "upstream" .Values.gateway.upstream)) }}{{ end }}
 {{- range list "listen" "api" "envoy" }}
   {{- $listener := ternary "gateway" . (eq . "listen") }}
   {{- if and (hasKey $policy .) (not (get $.Values $listener).enabled) }}
