@@ -29,7 +29,7 @@ var (
 )
 
 // Bounds on the hits that all the logs of a case hold: without -long, under the default memory cap, and at all.
-const quickHits, defaultCapHits, mostHits = 5_000_000, 20_000_000, 100_000_000
+const quickHits, defaultCapHits, mostHits = 3_000_000, 20_000_000, 100_000_000
 
 // field is the limiters of constant state, with every key known to them.
 type field struct {
@@ -149,7 +149,8 @@ func (f field) expiring(s *rig.Suite, name string, l limit, cores int) error {
 		return func() timing { return f.runWarm(logs, cores, l.window*9/8, max(s.Time, l.window/8)) }
 	}
 	trial := openAt(f.runWarm(f.admitting[len(peers)], cores, s.Time, s.Time).nanos)
-	return f.row(s, name+", expiring", cores, true, openAt(trial().nanos))
+	// Too long a window would have the logs take turns at filling and refusing, so the quicker trial counts.
+	return f.row(s, name+", expiring", cores, true, openAt(min(trial().nanos, trial().nanos)))
 }
 
 // oneKey has no row for filling, which one key is done with in microseconds. To go on

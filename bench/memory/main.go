@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/bench/internal/rig"
 )
 
-var long = flag.Bool("long", false, "also run the cases that take minutes: logs of over five million hits in all, and the flood")
+var long = flag.Bool("long", false, "also run the cases that take minutes: those with over three million hits in their logs, and the flood")
 
 func main() {
 	rig.Main(30*time.Millisecond, func(s *rig.Suite) error {

@@ -191,7 +191,8 @@ func (s *step) refund() (held bool) {
 	case s.rule.Kind == algo.Fixed:
 		v.State = algo.FixedRefund(before, receipt, s.now)
 	default:
-		a, cut := s.readAnnex(), algo.Cut{}
+		var cut algo.Cut
+		a := s.readAnnex()
 		if v.State, cut = s.rule.BucketRefund(before, receipt, a.cuts, s.now); cut.Length > 0 {
 			a.cuts, a.cutsUntil, a.changed = algo.AddCut(a.cuts, cut), max(a.cutsUntil, before.Until), true
 		}
