@@ -170,6 +170,19 @@ func TestRefusalsAreReadableAndRetriedAsTold(t *testing.T) {
 	}
 }
 
+func TestARefusalForADayIsShownAndNotSleptThrough(t *testing.T) {
+	for name, sdk := range sdks {
+		s := serve(t, &provider{written: 900}, "rate: 1000/day, cost_from: llm", "memory")
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		c := call{url: s.URL, most: 900, retries: 2}
+		sdk(ctx, c)
+		if status, message := sdk(ctx, c); status != http.StatusTooManyRequests || !strings.Contains(message, "Try again in") {
+			t.Errorf("%s: %d %q", name, status, message)
+		}
+		cancel()
+	}
+}
+
 func TestAThousandParallelCallsOnTwoInstancesKeepToTheBudget(t *testing.T) {
 	const budget, most = 100_000, 500
 	prompt := strings.Repeat("word ", 200)
