@@ -28,7 +28,7 @@ var lines = map[string]string{
 	`192.0.2.1 - ann [01/Mar/2026:14:30:59 +0230] "POST /a?b=c HTTP/2.0" 401 - "-" "curl/8"`:     `12:00:59 192.0.2.1 POST /a 401 query=b=c user=ann agent=curl/8`,
 	`2001:db8::1 - - ` + noon + ` "GET /a HTTP/1.1" 200 5 "-" "x \"y\" \\" "198.51.100.1" 0.012`: `12:00:00 2001:db8::1 GET /a 200 agent=x "y" \ forwarded=198.51.100.1`,
 	`shop.example:443 192.0.2.1 - - ` + noon + ` "GET /\x22\xC3\xA9 b HTTP/1.1" 400 5`:           `12:00:00 192.0.2.1 GET /"é b 400 host=shop.example:443`,
-	`192.0.2.1 - 10.0.0.1 - [x] ` + noon + ` "GET /a HTTP/1.1" 401 5`:                            `12:00:00 192.0.2.1 GET /a 401 user=10.0.0.1 - [x]`,
+	`192.0.2.1 - 10.0.0.1 a [x] ` + noon + ` "GET /a HTTP/1.1" 401 5`:                            `12:00:00 192.0.2.1 GET /a 401 user=10.0.0.1 a [x]`,
 	`192.0.2.1 identd "" ` + noon + ` "GET /a" 200 5`:                                            `12:00:00 192.0.2.1 GET /a 200`,
 	`shop.example 203.0.113.9, 192.0.2.1 - - ` + noon + ` "OPTIONS * HTTP/1.0" 200 5`:            `12:00:00 192.0.2.1 OPTIONS * 200 host=shop.example`,
 	`crawler.example - - ` + noon + ` "GET http://shop.example?q HTTP/1.1" 200 5`:                `12:00:00 crawler.example GET / 200 query=q host=shop.example`,

@@ -39,6 +39,7 @@ func (c *chunk) parseLines() {
 	for raw := range strings.Lines(text) {
 		c.lineCount++
 		if line := trimLine(raw); line != "" {
+			c.untrimmed = raw
 			c.add(line, len(raw) >= MaxLine && raw[len(raw)-1] != '\n')
 		}
 	}

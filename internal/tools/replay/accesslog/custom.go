@@ -34,13 +34,15 @@ func (set *formatSet) useFormat(directive string) error {
 }
 
 var (
-	directiveStart = regexp.MustCompile(`^log_format\s+\S+\s+(?:escape=(\w+)\s+)?|^escape=(\w+)\s+`)
-	directivePart  = regexp.MustCompile(`(?s)#[^\n]*|'((?:\\.|[^'\\])*)'|"((?:\\.|[^"\\])*)"|([^\s;]+)`)
-	configEscapes  = strings.NewReplacer(`\t`, "\t", `\"`, `"`, `\'`, `'`, `\\`, `\`)
+	directiveStart = regexp.MustCompile(`^(?:#.*\s+)*log_format\s+\S+\s+(?:escape=(\w+)\s+)?|^escape=(\w+)\s+`)
+	directivePart  = regexp.MustCompile(`(?s)#[^\n]*|'((?:\\.|[^'\\])*)'|"((?:\\.|[^"\\])*)"|([^\s;]+)|;.*`)
+	// oneString is a format that was copied with the double quotes around it.
+	oneString     = regexp.MustCompile(`^"(?:\\.|[^"\\])*";?$`)
+	configEscapes = strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\r`, "\r", `\"`, `"`, `\'`, `'`, `\\`, `\`)
 )
 
 // readDirective takes a format's text, or that text as it stands in nginx.conf: in quoted
-// pieces, with or without the words before them.
+// pieces, with or without the words before them. What follows its semicolon is ignored.
 func readDirective(directive string) (text string, e *escaping) {
 	text, e = strings.TrimSpace(directive), backslashes
 	start := directiveStart.FindStringSubmatch(text)
@@ -49,7 +51,7 @@ func readDirective(directive string) (text string, e *escaping) {
 			e = noEscapes
 		}
 	}
-	if start != nil || strings.HasPrefix(text, "'") {
+	if start != nil || strings.HasPrefix(text, "'") || oneString.MatchString(text) {
 		var joined strings.Builder
 		for _, part := range directivePart.FindAllStringSubmatch(text, -1) {
 			joined.WriteString(part[1] + part[2] + part[3])
@@ -59,7 +61,7 @@ func readDirective(directive string) (text string, e *escaping) {
 	if text = strings.TrimSpace(text); isJSON(text) { // its escapes are read with its values
 		return text, e
 	}
-	return configEscapes.Replace(text), e
+	return strings.TrimSpace(configEscapes.Replace(text)), e
 }
 
 // checkFields says what a format lacks for a replay.

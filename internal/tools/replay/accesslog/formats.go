@@ -44,6 +44,8 @@ var textFormats = []textFormat{
 	{"combined", `"$peer_ip"` + commonHead, forwardedTail, backslashes},
 	{"combined", `$virtual_host $forwarded_ips $peer_ip` + commonHead, combinedTail, backslashes},
 	{"combined", `$virtual_host "$http_x_forwarded_for" $peer_ip` + commonHead, combinedTail, backslashes},
+	{"combined", `$peer_ip $domain_name` + commonHead, forwardedTail, backslashes},
+	{"combined", `$peer_ip ($http_x_forwarded_for)` + commonHead, combinedTail, backslashes},
 	// Apache can log the client's host name, and an identity in place of the first dash.
 	{"combined", `$remote_addr` + commonHead, forwardedTail, backslashes},
 	{"combined", `$virtual_host $remote_addr` + commonHead, forwardedTail, backslashes},
@@ -84,7 +86,9 @@ var jsonFormats = []jsonFormat{
 		members: `{"time_local": $time_local, "time_iso8601": $time_iso8601, "time": $time_iso8601, "timestamp": $time_iso8601, "@timestamp": $time_iso8601,
 			"msec": $msec, "request_time": $request_time, "remote_addr": $remote_addr, "remote_user": $remote_user, "status": $status,
 			"request": $request, "request_method": $request_method, "method": $request_method, "request_uri": $request_uri, "uri": $uri, "path": $uri,
-			"args": $args, "query_string": $args, "host": $host, "http_host": $host, "server_name": $server_name, "x_forwarded_for": $http_x_forwarded_for}`,
+			"args": $args, "query_string": $args, "host": $host, "http_host": $host, "server_name": $server_name, "x_forwarded_for": $http_x_forwarded_for,
+			"proxy_protocol_addr": $proxy_protocol_addr, "proxy_add_x_forwarded_for": $http_x_forwarded_for, "document_uri": $uri,
+			"vhost": $host, "request_query": $args}`,
 		headerPath: func(header string) []string { return []string{headerVariable(header)} },
 	},
 	{

@@ -33,6 +33,11 @@ var serverLines = map[string]string{
 	`shop.example - 10.0.0.1` + afterPeer:                      `12:00:00 10.0.0.1 GET /a 200 host=shop.example agent=curl/8`,
 	`10.0.0.9:80 192.0.2.1` + afterPeer:                        `12:00:00 192.0.2.1 GET /a 200 host=10.0.0.9:80 agent=curl/8`,
 	`intranet 192.0.2.1` + afterPeer:                           `12:00:00 192.0.2.1 GET /a 200 host=intranet agent=curl/8`,
+	`192.0.2.1 shop.example` + afterPeer:                       `12:00:00 192.0.2.1 GET /a 200 host=shop.example agent=curl/8`,
+	`10.0.0.1 (203.0.113.9, 192.0.2.1)` + afterPeer:            `12:00:00 10.0.0.1 GET /a 200 agent=curl/8 forwarded=203.0.113.9, 192.0.2.1`,
+	`192.0.2.1 - [192.0.2.1]` + afterPeer:                      `12:00:00 192.0.2.1 GET /a 200 agent=curl/8`,
+	`192.0.2.1 shop.example 10.0.0.1` + afterPeer:              `not a known format`,
+	`"192.0.2.1" "10.0.0.1"` + afterPeer:                       `not a known format`,
 	`unix:` + afterPeer:                                        `12:00:00 unix: GET /a 200 agent=curl/8`,
 
 	`192.0.2.1:5000` + haproxy + `200 5 - - ---- 1/1/0/0/0 0/0 "GET /a#22?b HTTP/1.1"`:                                          `12:00:00.25 192.0.2.1 GET /a" 200 query=b`,
@@ -55,6 +60,8 @@ var serverLines = map[string]string{
 	`{"time_local": "01/Mar/2026:12:00:02 +0000", "request_time": "2.900", "remote_addr": "192.0.2.1", "request": "GET /a?b HTTP/1.1", "status": "200", "http_user_agent": "\x22"}`:        `12:00:00 192.0.2.1 GET /a 200 query=b agent="`,
 	`{"msec":"1772366401.500","request_time":1.25,"remote_addr":"192.0.2.1","request_method":"GET","uri":"/a","args":"b","host":"shop.example","status":200,"tags":[],"geo":{"host":"x"}}`: `12:00:00.25 192.0.2.1 GET /a 200 query=b host=shop.example`,
 	`{"ts":"1772366400.5","duration":"0.25","request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/a"},"status":"200"}`:                                                                 `12:00:00.25 192.0.2.1 GET /a 200`,
+	`{"msec":1772366400,"remote_addr":"10.0.0.1","proxy_protocol_addr":"192.0.2.1","request_method":"GET","document_uri":"/a","vhost":"shop.example"}`:                                     `12:00:00 192.0.2.1 GET /a 0 host=shop.example`,
+	`{"msec":1772366400,"remote_addr":"10.0.0.1","proxy_add_x_forwarded_for":"192.0.2.1, 10.0.0.1","request":"GET /a"}`:                                                                    `12:00:00 10.0.0.1 GET /a 0 forwarded=192.0.2.1, 10.0.0.1`,
 	`{"remote_addr":` + strings.Repeat("[", 1000): `broken JSON, or an object that spans several lines`,
 
 	`time=2026-03-01T13:00:01.000+01:00 level=INFO msg=request status=200 bytes=5 seconds=0.75 user="ann \"b\"" client=192.0.2.1 method=GET host=shop.example path=/a\n`: `12:00:00.25 192.0.2.1 GET /a\n 200 host=shop.example user=ann "b"`,
@@ -168,6 +175,36 @@ func TestAUsersFormat(t *testing.T) {
 		for name, wrap := range wrappers {
 			if got := parse(format, wrap(line)); got != want {
 				t.Errorf("%s in %q\n got %s\nwant %s", format, name, got, want)
+			}
+		}
+	}
+}
+
+func TestAFormatAsItIsCopiedFromAConfiguration(t *testing.T) {
+	const text = `$remote_addr $msec $request_method $uri`
+	for _, format := range []string{
+		`"` + text + `"`,
+		`'` + text + `\n';`,
+		"# Ours.\n  # It's short.\n  log_format main '" + text + "';",
+		"log_format main '" + text + "';\n\naccess_log /var/log/nginx/access.log main;",
+	} {
+		if got := parse(format, "192.0.2.1 1772366400.000 GET /a"); got != "12:00:00 192.0.2.1 GET /a 0" {
+			t.Errorf("%s: got %s", format, got)
+		}
+	}
+}
+
+// With escape=json or escape=none, nginx writes nothing for a missing value.
+func TestALineMayBeginAndEndWithEmptyValues(t *testing.T) {
+	for _, space := range []string{"\t", " "} {
+		format := strings.ReplaceAll(`escape=json '$request_id $remote_addr $msec $request_method $request_uri $status $http_referer $http_user_agent'`, " $", space+"$")
+		for line, want := range map[string]string{
+			"7 192.0.2.1 1772366400 GET /a 200  ":  "12:00:00 192.0.2.1 GET /a 200",
+			" 192.0.2.1 1772366400 GET /a 200  b":  "12:00:00 192.0.2.1 GET /a 200 agent=b",
+			"7 192.0.2.1 1772366400 GET /a 200 b ": "12:00:00 192.0.2.1 GET /a 200",
+		} {
+			if got := parse(format, strings.ReplaceAll(line, " ", space)); got != want {
+				t.Errorf("%q with %q: got %s, want %s", line, space, got, want)
 			}
 		}
 	}

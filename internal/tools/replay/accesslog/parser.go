@@ -9,6 +9,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/internal/clientip"
 )
 
 // ForwardedFor is the header that is read whether or not it is asked for.
@@ -36,11 +38,12 @@ type lineParser struct {
 	times   timeParser
 
 	// Of the current line.
-	values  []string // by field
-	members members
-	nodes   []*node // the root, and then one for each member
-	repeats int
-	entry   *Entry
+	untrimmed string
+	values    []string // by field
+	members   members
+	nodes     []*node // the root, and then one for each member
+	repeats   int
+	entry     *Entry
 }
 
 // ErrMessage is the error for a line of a structured log that is sound, but tells of no request.
@@ -102,17 +105,25 @@ func (p *lineParser) parse(line string) error {
 		line = inner
 	}
 	err := p.parseBare(line)
-	if errors.Is(err, errFormat) && !p.custom {
+	switch {
+	case err == nil:
+	case !p.custom && errors.Is(err, errFormat):
 		return p.parseAfterPrefix(line)
-	} else if errors.Is(err, errFormat) {
+	case p.custom && p.parseText(strings.TrimRight(p.untrimmed, "\r\n"), p.templates) == nil:
+		return nil // the spaces at the line's ends stood beside empty values
+	case errors.Is(err, errFormat):
 		return errMismatch
 	}
 	return err
 }
 
-// parseAfterPrefix looks for a known format after each of a line's first words.
+// parseAfterPrefix looks for a known format after each of a line's first words. It never passes
+// over an address, which may be the client's.
 func (p *lineParser) parseAfterPrefix(line string) error {
 	for range maxPrefixWords {
+		if _, isAddress := clientip.ParseAddr(strings.Trim(line[:wordEnd(line, 0)], `"[](),`)); isAddress {
+			break
+		}
 		if line = strings.TrimLeft(dropWord(line), " "); line != "" && p.parseBare(line) == nil {
 			if p.entry.Host == p.values[fieldVirtualHost] { // more likely the prefix's last word
 				p.entry.Host = ""
@@ -162,9 +173,18 @@ func (p *lineParser) parseText(line string, templates []*template) error {
 				}
 			}
 		}
+		if !p.custom && holdsOtherFields(p.values[fieldUser]) {
+			p.values[fieldUser] = ""
+		}
 		return p.build(t.name)
 	}
 	return errFormat
+}
+
+// holdsOtherFields reports whether what stands in the user's place is several fields, of which one is a dash.
+// A user's name may have spaces, so nothing else shows that a server logs more there.
+func holdsOtherFields(user string) bool {
+	return len(user) > 1 && (strings.HasPrefix(user, "- ") || strings.HasSuffix(user, " -") || strings.Contains(user, " - "))
 }
 
 func (p *lineParser) parseMembers() error {

@@ -87,6 +87,7 @@ var builtinVariables = map[string]variable{
 	"peer_ip":             {field: fieldPeer, shape: wordList, accepts: endsInIP},
 	"forwarded_ips":       {field: fieldForwardedFor, shape: wordList, accepts: looksForwarded},
 	"virtual_host":        {field: fieldVirtualHost, accepts: looksLikeHost},
+	"domain_name":         {field: fieldHost, accepts: looksLikeDomain},
 	"user_word":           {field: fieldUser},
 	"topic":               {field: fieldTopic},
 	"queues_and_captures": {shape: freeText},
@@ -163,6 +164,11 @@ func looksLikeHost(value string) bool {
 		return false
 	}
 	return hasPort || !endsInIP(name) && (strings.Contains(name, ".") || !strings.Contains(name, "-"))
+}
+
+func looksLikeDomain(value string) bool {
+	name, _, _ := strings.Cut(value, ":")
+	return looksLikeHost(value) && isHostName(name)
 }
 
 // isName reports whether text has only the characters of a host name.
