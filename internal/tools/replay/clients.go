@@ -2,15 +2,11 @@ package replay
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/weir/weir/internal/clientip"
 	"github.com/weir/weir/internal/clientip/forwarded"
 	"github.com/weir/weir/internal/policy/config"
 	"github.com/weir/weir/internal/store/storekey"
@@ -28,13 +24,8 @@ type clientResolver struct {
 	lines          []string
 	hostNames      map[string]string // by the group of the address that stands for each
 
-	// untrusted counts the requests that a private address forwarded, and unreported those
-	// for which a trusted proxy named no client.
-	untrusted, unreported int64
-	suspects              []netip.Addr // the first few of those private addresses
+	proxySigns
 }
-
-const maxSuspects = 4
 
 func newClientResolver(settings *config.Settings, headerIndex int) *clientResolver {
 	return &clientResolver{
@@ -69,47 +60,6 @@ func (r *clientResolver) reported(proxies *forwarded.Proxies, name, value string
 	r.lines = slices.AppendSeq(r.lines[:0], strings.SplitSeq(value, "\n"))
 	r.header[name] = r.lines
 	return proxies.Reported(r.header)
-}
-
-func (r *clientResolver) noteUntrusted(e *accesslog.Entry) {
-	list := e.ForwardedFor
-	if list == "" && strings.IndexByte(e.Client, ',') >= 0 {
-		list = e.Client
-	}
-	if list == "" || !e.Addr.IsPrivate() && !e.Addr.IsLoopback() {
-		return
-	}
-	// Envoy adds the peer to the list that it logs, so the peer alone shows no proxy.
-	first, _, _ := strings.Cut(list, ",")
-	if addr, ok := clientip.ParseAddr(strings.TrimSpace(first)); ok && addr != e.Addr {
-		if r.untrusted++; len(r.suspects) < maxSuspects && !slices.Contains(r.suspects, e.Addr) {
-			r.suspects = append(r.suspects, e.Addr)
-		}
-	}
-}
-
-// warnings tells of proxies that were counted as callers. Health checks also come from a
-// trusted proxy, so a few requests of its own are no sign of a mistake.
-func (r *clientResolver) warnings(requests int64) (all []string) {
-	ofAll := func(n int64) string { return humanize.Comma(n) + " of " + humanize.Comma(requests) + " requests" }
-	if r.untrusted*10 > requests {
-		var names []string
-		for _, addr := range slices.SortedFunc(slices.Values(r.suspects), netip.Addr.Compare) {
-			names = append(names, addr.String())
-		}
-		list := strings.Join(names, ",")
-		setting := "--trusted-proxies " + list
-		if r.settings.File != "" {
-			setting = "trusted_proxies: [" + list + "] in the policy, which takes the place of --trusted-proxies"
-		}
-		all = append(all, fmt.Sprintf("%s came from a private address with X-Forwarded-For, and were counted under that address. If it is your proxy, set %s.",
-			ofAll(r.untrusted), setting))
-	}
-	if r.unreported*2 > requests {
-		all = append(all, fmt.Sprintf("%s were counted under a trusted proxy's address, because their lines name no other client in %s. "+
-			"If the lines do hold that header, say where with --format.", ofAll(r.unreported), r.settings.ClientHeader))
-	}
-	return all
 }
 
 // syntheticAddr gives a host name an address of its own, in space that is reserved and unused.

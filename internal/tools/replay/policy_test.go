@@ -67,14 +67,30 @@ func TestAProxyThatIsCountedAsACallerEarnsAWarning(t *testing.T) {
 		{trusting, "10.0.0.1", "under a trusted proxy's address"},
 		{trusting, ann + " 10.0.0.1", ""},
 		{"", "10.0.0.1 10.0.0.1", ""},
-		{"", ann + " " + bob, ""},
-		{"", "10.0.0.1", ""},
+		{"", ann + " 100.64.0.1", "set trusted_proxies: [100.64.0.1]"},
+		{"", ann + " " + bob, "your CDN's or load balancer's"},
+		{"", "10.0.0.7 " + bob, ""},
+		{"", ann, ""},
+		{"", "10.0.0.1", "say where with --format"},
 	} {
 		got := strings.Join(run(t, c.policy+oneAMin, hits(c.client, get, 0, 1)).Warnings, " ")
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%q from %s: got %q, want %q", c.policy, c.client, got, c.want)
 		}
 	}
+}
+
+func TestManyPrivateCallersEarnNoWarning(t *testing.T) {
+	var log string
+	for i := range 5 {
+		log += hits(fmt.Sprint("10.0.0.", i+1), get, 0)
+	}
+	expect(t, "warnings", run(t, oneAMin, log).Warnings, "[]")
+}
+
+func TestALogThatIsMostlyUnreadEarnsAWarning(t *testing.T) {
+	expect(t, "warnings", run(t, oneAMin, hits(ann, get, 0)+"a\nb\n").Warnings,
+		"[2 of 3 lines could not be read, and are left out. If they are requests, describe them with --format.]")
 }
 
 func TestTheClientHeaderCanAlsoBeAKey(t *testing.T) {

@@ -24,7 +24,7 @@ type Report struct {
 	Overflows int64 `json:"overflows"`
 
 	Logs []LogSummary `json:"logs"`
-	// Warnings tell of signs that the callers were not told apart as the user would want.
+	// Warnings tell of signs that the logs were not read, or their callers not told apart, as the user would want.
 	Warnings []string `json:"warnings,omitempty"`
 
 	From         time.Time     `json:"from"`

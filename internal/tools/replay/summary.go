@@ -20,7 +20,7 @@ func (sim *simulator) report(in *loader, options Options) *Report {
 	r := &Report{
 		Requests: in.requests, Skipped: in.skipped, Refused: sum(sim.refusals), Limits: []Limit{},
 		Malformed: sim.malformed, Overflows: sim.overflows, From: utc(in.first), To: utc(in.last), SkippedLines: in.examples,
-		ShadowRefused: sum(sim.shadowed), Denied: sim.denied, Logs: in.logs, Warnings: in.clients.warnings(in.requests),
+		ShadowRefused: sum(sim.shadowed), Denied: sim.denied, Logs: in.logs, Warnings: in.warnings(),
 		Timeline: Timeline{utc(sim.slots.start), sim.slots.length / 1e6, sim.requests, sim.refusals, sim.shadowed},
 	}
 	for i := range in.settings.Limits {
