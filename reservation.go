@@ -2,6 +2,7 @@ package weir
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/weir/weir/internal/algo"
@@ -34,10 +35,17 @@ var keeper lease.Keeper
 // only when it fails, or that takes a place. Unless it is refunded, it stays counted.
 // The reservation is never nil.
 func Reserve(ctx context.Context, checks ...Check) (*Reservation, error) {
+	if slices.ContainsFunc(checks, takesSharedPlace) && ctx.Err() == nil {
+		ctx = context.WithoutCancel(ctx) // nobody could release a place whose answer was not awaited
+	}
 	r := new(Reservation)
 	var err error
 	r.Decision, err = decide(ctx, store.Take, r, checks...)
 	return r, err
+}
+
+func takesSharedPlace(c Check) bool {
+	return c.limiter != nil && c.limiter.policy.places && !c.limiter.inMemory
 }
 
 // ReserveWait is [Reserve] for a request that waits for its turn, as in [WaitAll].

@@ -21,7 +21,8 @@ func (l *Limiter) WaitN(ctx context.Context, key string, cost int) error {
 // in which they came, though Allow does not wait behind them, and nor do other processes.
 //
 // If the context ends first, WaitAll returns its error, and has spent nothing. If the turn cannot
-// come before the context's deadline, it returns [context.DeadlineExceeded] at once.
+// come before the context's deadline, it returns [context.DeadlineExceeded] at once. A decision that
+// is already on its way to Redis is awaited, for no longer than the store's timeout, and may still pass.
 func WaitAll(ctx context.Context, checks ...Check) error {
 	_, err := wait(ctx, nil, checks)
 	return err
@@ -59,7 +60,7 @@ func (w *waiter) run(ctx context.Context) {
 	}
 	line := w.busyLine()
 	if line < 0 {
-		w.decision, w.err = w.batch.run(ctx, w.keep, w.checks)
+		w.decide(ctx)
 		line = int(w.decision.DecidedBy)
 	}
 	for ; w.err == nil && !w.decision.Allowed; line = int(w.decision.DecidedBy) {
@@ -110,14 +111,20 @@ func (w *waiter) request(ctx context.Context, line int, arrived time.Time) waitq
 	return r
 }
 
+// decide awaits the store's answer even if ctx ends meanwhile, or a waiter could spend without knowing it.
+func (w *waiter) decide(ctx context.Context) {
+	w.decision, w.err = w.batch.run(context.WithoutCancel(ctx), w.keep, w.checks)
+}
+
 func (w *waiter) ask(ctx context.Context, line int) waitqueue.Answer {
-	w.decision, w.err = w.batch.run(ctx, w.keep, w.checks)
+	w.decide(ctx)
 	op, limiter := &w.ops[line], w.checks[line].limiter
 	if w.err != nil || !w.decision.Allowed && int(w.decision.DecidedBy) != line {
 		return waitqueue.Answer{Done: true}
 	}
 	answer := waitqueue.Answer{Done: w.decision.Allowed}
-	if !limiter.policy.places && (!op.Allowed || op.Remaining == 0) {
+	known := !limiter.policy.places || op.Wait > placeRetryAfter // a place's wait is a guess, unless it is paused
+	if known && (!op.Allowed || op.Remaining == 0) {
 		answer.Wait = op.Wait
 	}
 	if !limiter.inMemory { // in memory, asking one by one is as fast

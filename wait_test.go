@@ -108,6 +108,7 @@ func TestWhatIsGivenBackWakesAWaiter(t *testing.T) {
 type counted struct {
 	weir.Store
 	decisions atomic.Int64
+	travel    time.Duration // of each refusal, on its way back
 }
 
 func (c *counted) Bind(spec store.Spec) (*store.Limit, error) {
@@ -121,7 +122,11 @@ func (c *counted) Run(ctx context.Context, ops []store.Op) (store.Outcome, error
 		defer func(outer *store.Limit) { ops[i].Limit = outer }(ops[i].Limit)
 		ops[i].Limit, _ = ops[i].Limit.Handle.(*store.Limit)
 	}
-	return c.Store.Run(ctx, ops)
+	outcome, err := c.Store.Run(ctx, ops)
+	if !outcome.Admitted {
+		time.Sleep(c.travel)
+	}
+	return outcome, err
 }
 
 func openRedis(t *testing.T, node *redistest.Node) weir.Store {

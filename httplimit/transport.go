@@ -55,17 +55,21 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	arrived := t.countUntilArrival(r, &a)
+	var body *placeHolder
+	defer func() {
+		if body == nil {
+			a.Release()
+		}
+	}()
+	defer t.countUntilArrival(r, &a)()
 	response, err := t.base.RoundTrip(r)
 	if err == nil && response.StatusCode == http.StatusTooManyRequests {
 		t.pause(r, a.Results[0].Key, response.Header)
 	}
-	arrived()
-	if err != nil || !t.holdsPlaces || response.Body == nil {
-		a.Release()
+	if err != nil || !t.holdsPlaces || response.Body == nil || response.Body == http.NoBody {
 		return response, err
 	}
-	body := &placeHolder{response.Body, a.reservation}
+	body = &placeHolder{response.Body, a.reservation}
 	if upgraded, ok := response.Body.(io.Writer); ok {
 		response.Body = struct {
 			io.ReadCloser

@@ -147,6 +147,27 @@ func TestACallHoldsItsPlaceUntilItsBodyIsClosed(t *testing.T) {
 	})
 }
 
+type noBody struct{}
+
+func (noBody) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
+}
+
+func TestACallWithNothingToCloseGivesItsPlaceBack(t *testing.T) {
+	for name, base := range map[string]http.RoundTripper{
+		"no body": noBody{}, "a panic": inProcess(func(http.ResponseWriter, *http.Request) { panic("broken") }),
+	} {
+		limiter := must(weir.New("a", weir.InFlight(1)))
+		func() {
+			defer func() { _ = recover() }()
+			_, _ = httplimit.Transport(limiter, httplimit.Global(), base).RoundTrip(httptest.NewRequest(http.MethodGet, "/", nil)) //nolint:bodyclose // there is none
+		}()
+		if !must(limiter.Peek(t.Context(), must(httplimit.Global().For()))).Allowed {
+			t.Errorf("%s kept its place", name)
+		}
+	}
+}
+
 func TestACallThatIsNotSentHasItsBodyClosed(t *testing.T) {
 	body, writer := io.Pipe()
 	_, err := httplimit.Transport(nil, httplimit.Global(), nil).RoundTrip(httptest.NewRequest(http.MethodPost, "/", body)) //nolint:bodyclose // there is no response

@@ -74,6 +74,9 @@ func (q *Queue) join(w *waiter) (ahead int64, turn time.Duration, err error) {
 		return 0, turn, err
 	}
 	c = q.callerOf(w.Key, w.Caller) // the drop may have removed the line
+	if c.line.waiting == 0 && !q.woken.Before(w.Arrived) {
+		c.line.pause = pause{} // room may have appeared since the refusal
+	}
 	w.caller = c
 	c.line.waiting++
 	q.waiting.Add(1)

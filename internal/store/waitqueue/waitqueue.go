@@ -35,6 +35,7 @@ type Queue struct {
 	mu      sync.Mutex
 	lines   map[string]*line
 	longest callerHeap
+	woken   time.Time // of the last Wake that found nobody waiting for its key
 }
 
 // Request describes a waiter.
@@ -48,7 +49,7 @@ type Request struct {
 	Arrived time.Time
 	// Deadline, on the queue's clock, ends the wait. Zero means none.
 	Deadline time.Time
-	// RetryAfter is the true wait from a refusal that the request has just had. It saves a decision.
+	// RetryAfter is the true wait from a refusal that the request has had since Arrived. It saves a decision.
 	RetryAfter time.Duration
 
 	// Rule is the limit's rate, from which a hopeless wait is known at once. It is zero for places.
@@ -166,12 +167,11 @@ func (q *Queue) Release(key, caller string) {
 
 // Wake makes the head of key's line ask now, as after a refund or a reset.
 func (q *Queue) Wake(key string) {
-	if q.waiting.Load() == 0 {
-		return
-	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if l := q.lines[key]; l != nil {
+	if l := q.lines[key]; l != nil && l.waiting > 0 {
 		q.wake(l)
+	} else {
+		q.woken = q.Now()
 	}
 }
