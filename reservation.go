@@ -57,6 +57,7 @@ func ReserveWait(ctx context.Context, checks ...Check) (*Reservation, error) {
 }
 
 func (r *Reservation) hold(ops []store.Op, checks []Check) {
+	r.charges, r.limiters = make([]store.Op, 0, len(ops)), make([]*Limiter, 0, len(ops))
 	for i := range ops {
 		switch op, l := &ops[i], checks[i].limiter; {
 		case op.Receipt.Cost == 0:
@@ -88,7 +89,7 @@ func (r *Reservation) Refund(ctx context.Context) error {
 	r.Release()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.charges != nil {
+	if len(r.charges) > 0 {
 		for i := range r.charges {
 			r.charges[i].Verb = store.Refund
 		}
