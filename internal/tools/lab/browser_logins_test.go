@@ -18,15 +18,17 @@ func loginTotals(b tab) {
 }
 
 func ownersWaits(b tab) {
-	for settings, want := range map[string]string{
-		"addresses=1":            "Waits up to 57 s",
-		"addresses=1&solver=1":   "Waits up to 57 s, and may have to solve one challenge",
-		"addresses=100":          "Waits up to 2 min, and may have to solve one challenge",
-		"addresses=100&solver=1": "Is told to wait up to 30 min, and needs a pass",
+	b.open("logins?addresses=1&solver=1")
+	for _, c := range []struct{ click, want string }{
+		{"[name=solver]", "Waits up to 57 s"},
+		{".chip[value='100']", "Waits up to 2 min, and may have to solve one challenge"},
+		{"[name=solver]", "Is told to wait up to 30 min, and needs a pass"},
+		{".chip[value='1']", "Waits up to 57 s, and may have to solve one challenge"},
 	} {
-		b.open("logins?" + settings)
+		b.Click(c.click)
+		b.settle()
 		b.want("guarded.querySelector('.known').innerText", "Does not wait")
-		b.want("guarded.querySelector('.new').innerText", want)
+		b.want("guarded.querySelector('.new').innerText", c.want)
 	}
 	b.WaitText("#per_account .known", "Can wait all day")
 }
