@@ -30,35 +30,46 @@ func ParseTimes(text string) ([]time.Duration, error) {
 	return times, nil
 }
 
-// splitTimes splits a list at commas, semicolons and spaces, except that a unit stays
-// with the number before it.
+// splitTimes splits a list at commas, semicolons and spaces, except within a time as the lab
+// writes it: a unit stays with its number, and smaller units follow, as in "1 h 30 min".
 func splitTimes(text string) (fields []string) {
 	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
-		afterNumber := false
-		for word := range strings.FieldsSeq(part) {
-			if afterNumber && isUnit(word) {
-				fields[len(fields)-1] += " " + word
-			} else {
-				fields = append(fields, word)
+		var lastUnit time.Duration
+		for words := strings.Fields(part); len(words) > 0; words = words[1:] {
+			field, unit := words[0], time.Duration(0)
+			if len(words) > 1 && unicode.IsDigit(rune(field[len(field)-1])) {
+				unit = unitOf(words[1])
 			}
-			afterNumber = unicode.IsDigit(rune(word[len(word)-1]))
+			if unit > 0 {
+				field, words = field+" "+words[1], words[1:]
+			}
+			if unit > 0 && unit < lastUnit {
+				fields[len(fields)-1] += " " + field
+			} else {
+				fields = append(fields, field)
+			}
+			lastUnit = unit
 		}
 	}
 	return fields
 }
 
-func isUnit(word string) bool {
+// unitOf returns the length of a unit such as "min", or 0 for any other word.
+func unitOf(word string) time.Duration {
 	if strings.ContainsFunc(word, unicode.IsDigit) {
-		return false
+		return 0
 	}
-	_, err := algo.ParseSpan(word)
-	return err == nil
+	length, err := algo.ParseSpan(word)
+	if err != nil {
+		return 0
+	}
+	return length
 }
 
 // parseTime reads seconds, or a number with a unit, to the nearest microsecond.
 func parseTime(text string) (time.Duration, error) {
 	seconds, err := strconv.ParseFloat(text, 64)
-	if err != nil && !isUnit(text) { // ParseSpan would take a bare unit for one of it
+	if err != nil && unitOf(text) == 0 { // ParseSpan would take a bare unit for one of it
 		var span time.Duration
 		span, err = algo.ParseSpan(text)
 		seconds = span.Seconds()

@@ -14,7 +14,9 @@ func TestParseTimes(t *testing.T) {
 		"2; 1,\r\n.5\t1e1,":    "[500ms 1s 2s 10s]",
 		"90ms,1.5s,1min,1h30m": "[90ms 1.5s 1m0s 1h30m0s]",
 		"1.005,8.2,-0":         "[0s 1.005s 8.2s]", // none is exact in binary
-		"0.8 s, 2 min 90 ms 3": "[90ms 800ms 3s 2m0s]",
+		"0.8 s, 90 ms 2 min 3": "[90ms 800ms 3s 2m0s]",
+		"1 h 30 min, 1 h, 9 s": "[9s 1h0m0s 1h30m0s]",
+		"1 s 2 s 1h 30min":     "[1s 2s 30m0s 1h0m0s]",
 		"0.30000000000000004":  "[300ms]",
 		"1798871095.123456":    "[499686h24m55.123456s]",
 		"":                     "[]",
@@ -48,7 +50,7 @@ func FuzzParseTimes(f *testing.F) {
 			if at < 0 || at%time.Microsecond != 0 {
 				t.Fatalf("%q gives the time %v", text, at)
 			}
-			if again, err := parseTime(Seconds(at).String()); err != nil || again != at {
+			if again, err := ParseTimes(Seconds(at).String()); err != nil || !slices.Equal(again, []time.Duration{at}) {
 				t.Fatalf("%s reads back as %v, %v", Seconds(at), again, err)
 			}
 			written = append(written, Seconds(at).number())
