@@ -11,12 +11,17 @@ local ANNEX_HEAD, CUT, COUNT, MAX_CUTS, MAX_COUNTS = '<c1I7I7B', '<I7I7I7', '<c1
 ---@alias Count { stamp: string, window: number, ends: number, value: string }
 ---@alias Annex { cuts: number[][], cutsEnd: number, counts: Count[], countsEnd: number }
 
+--- The keys that have been found to have no annex. A gate runs twice, and need not look twice.
+---@type table<string, true>
+local withoutAnnex = {}
+
 --- Returns a key's annex, or nil if it has none.
 ---@param key string
 ---@return Annex?
 local function loadAnnex(key)
-  local text = redis.pcall('MGET', key .. ':x')[1]
+  local text = not withoutAnnex[key] and redis.pcall('MGET', key .. ':x')[1]
   if not text then
+    withoutAnnex[key] = true
     return nil
   end
   local sound, annex = pcall(function()
@@ -51,6 +56,7 @@ local function saveAnnex(key, annex)
     text[#text + 1] = pack(COUNT, count.stamp, count.window, count.ends, #count.value, count.value)
   end
   local ends = math.max(annex.cutsEnd, annex.countsEnd)
+  withoutAnnex[key] = nil
   return not redis.pcall('SET', key .. ':x', table.concat(text), 'EXAT', decimal((ends + expiryShift) / 1e6)).err
 end
 

@@ -23,7 +23,7 @@ local function counter(step, k, admitted)
     end
   end
 
-  if oldStamp ~= stamp then
+  if oldStamp ~= stamp and (ends > now or loadAnnex(KEYS[k])) then
     local tier = step[TIER]
     local annex, own, leftWindow =
       changeScale(KEYS[k], stamp, tier or 0, ends > now and { stamp = oldStamp, ends = ends, value = value } or nil)

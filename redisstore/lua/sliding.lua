@@ -156,6 +156,8 @@ local function sliding(text)
     held[k] = tail
     if oldWindow == window then
       return expire(now - window)
+    elseif not oldWindow and not loadAnnex(KEYS[k]) then
+      return
     end
     local left = oldWindow and newest + oldWindow > now and {
       stamp = pack(LOG_STAMP, 'L', oldWindow, 0),

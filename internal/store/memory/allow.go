@@ -127,16 +127,19 @@ func (h *Handle) allowLog(sh *shard, b *block, s *logSlot, key string, hash uint
 	return Admitted, remaining, wait, now, state
 }
 
-// retry first lets a rival for the same key get a little ahead, since two cores that take turns
-// on one cache line are slow. A longer pause gains no throughput, and lengthens the slowest
-// decisions. After a few tries it leaves the decision to a batch, which waits its turn.
+// Lengths of the pause after a lost race, in turns of an empty loop. They give the lowest 99th
+// percentile with many callers on one key. A log's is short, since its lock is held so briefly.
+const counterPause, logPause = 8192, 64
+
+// retry first lets a rival for the same key get ahead, since two cores that take turns on one
+// cache line are slow. After a few tries it leaves the decision to a batch, which waits its turn.
 func (h *Handle) retry(key string, cost int64, tries int) (verdict Verdict, remaining, wait, now int64, state algo.State) {
 	if tries == 6 {
 		return Declined, 0, 0, 0, state
 	}
-	pause := 512 << tries
-	if h.rule.Kind == algo.Sliding { // whose lock is not held while the clock is read
-		pause /= 8
+	pause := counterPause
+	if h.rule.Kind == algo.Sliding {
+		pause = logPause << tries
 	}
 	for spins := 0; spins < pause; {
 		spins++

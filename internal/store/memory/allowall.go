@@ -16,19 +16,21 @@ type lockedEntry struct {
 	state algo.State
 	tag   uint64 // of an entry in a slot
 	dirty bool
-	now   int64
-	fits  bool
+	// generation is whole, or else 0. Only a batch can give out a new one.
+	generation uint32
+	now        int64
+	fits       bool
 }
 
-// allowAll is Allow for the commonest batch: a few steps that each take from a known key, and
-// want no receipt. It takes no mutex, and waits for no lock, so the order of the steps does not
+// allowAll is Allow for the commonest batch: a few steps that each take from a known key, or
+// look at one. It takes no mutex, and waits for no lock, so the order of the steps does not
 // matter. If it does not decide, it has changed nothing.
 func allowAll(ops []store.Op) (outcome store.Outcome, decided bool) {
 	if len(ops) > maxLocked {
 		return outcome, false
 	}
 	for i := range ops {
-		if op := &ops[i]; op.Verb != store.Take && op.Verb != store.Try || !op.Final || op.Cost == 0 || op.Limit.Durable {
+		if op := &ops[i]; !op.Verb.Asks() || op.Verb == store.Need || op.Limit.Durable {
 			return outcome, false
 		}
 	}
@@ -46,14 +48,14 @@ func allowAll(ops []store.Op) (outcome store.Outcome, decided bool) {
 	for i := range entries {
 		e, op := &entries[i], &ops[i]
 		e.expire(&op.Limit.Rule, op.Limit.Handle.(*Handle).timeline.nowBy(&clock))
-		if e.fits = op.Limit.Rule.Fits(e.state, e.now, op.Cost); e.fits && !e.hasRoom(op.Limit.Rule.Kind) {
+		if e.fits = op.Limit.Rule.Fits(e.state, e.now, op.Cost); e.spends(op) && !e.canSpend(op) {
 			unlockAll(entries)
 			return store.Outcome{}, false
 		}
-		outcome.Admitted = outcome.Admitted && (e.fits || op.Verb == store.Try)
+		outcome.Admitted = outcome.Admitted && (e.fits || op.Verb != store.Take)
 	}
 	for i := range entries {
-		entries[i].finish(&ops[i], outcome.Admitted && entries[i].fits)
+		entries[i].finish(&ops[i], outcome.Admitted && entries[i].spends(&ops[i]))
 	}
 	outcome.Now = entries[0].now
 	return outcome, true
@@ -77,14 +79,14 @@ func (e *lockedEntry) tryLock(op *store.Op) bool {
 	b := e.shard.block.Load()
 	var held uint64
 	if _, at := b.probeLogs(hash, home(hash, len(b.index))); at != 0 {
-		e.log = &b.logs[at-1]
+		e.log, e.index = &b.logs[at-1], len(b.slots)+int(at-1)
 		if e.meta = e.log.meta.Swap(locked); e.meta&locked != 0 {
 			return false
 		}
 		held, e.tag, e.dirty, e.ring = e.log.hash, uint64(e.meta>>flagBits), e.meta&dirty != 0, b.arena[e.log.ring:]
 	} else {
 		i, found := b.find(hash)
-		e.slot = &b.slots[i]
+		e.slot, e.index = &b.slots[i], int(i)
 		hot := e.slot.hot.Load()
 		if !found || hot&locked != 0 || !e.slot.hot.CompareAndSwap(hot, hot|locked) {
 			return false
@@ -95,6 +97,9 @@ func (e *lockedEntry) tryLock(op *store.Op) bool {
 	if held != hash || e.tag&classMask != uint64(number) || number == ownClass {
 		e.unlock()
 		return false
+	}
+	if !op.Final && e.tag&tagMask>>classBits != 0 && b.generations != nil {
+		e.generation = b.generations[e.index]
 	}
 	return true
 }
@@ -109,12 +114,18 @@ func (e *lockedEntry) expire(rule *algo.Rule, now int64) {
 	}
 }
 
-// hasRoom reports whether the entry can take a charge where it is.
-func (e *lockedEntry) hasRoom(kind algo.Kind) bool {
-	if e.log != nil {
+// spends reports whether a step spends if its batch is admitted.
+func (e *lockedEntry) spends(op *store.Op) bool { return e.fits && op.Cost > 0 && op.Verb.Spends() }
+
+// canSpend reports whether the entry can take a step's charge as it is.
+func (e *lockedEntry) canSpend(op *store.Op) bool {
+	switch {
+	case !op.Final && (e.generation == 0 || e.state.Until <= e.now):
+		return false
+	case e.log != nil:
 		return e.log.log.HasRoom(e.ring)
 	}
-	return kind != algo.Sliding || e.state.Used == 0
+	return op.Limit.Rule.Kind != algo.Sliding || e.state.Used == 0
 }
 
 // finish spends the step's cost if it is to, sets its result, and unlocks the entry.
@@ -129,7 +140,11 @@ func (e *lockedEntry) finish(op *store.Op, spends bool) {
 	} else if spends {
 		e.state, _ = rule.Spend(e.state, e.now, op.Cost)
 	}
-	op.Receipt = algo.Receipt{}
+	if spends && !op.Final {
+		op.Receipt = rule.Receipt(e.state, e.now, op.Cost, e.generation)
+	} else if op.Verb.Spends() {
+		op.Receipt = algo.Receipt{}
+	}
 	settle(op, e.fits, e.state, log, e.ring, e.now)
 
 	if spends && e.slot != nil {

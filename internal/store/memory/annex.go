@@ -51,10 +51,11 @@ func (s *step) changeRule() bool {
 	if was.scale() == scale && s.place.exists() {
 		return true
 	}
-	a, live := s.readAnnex(), v.Until > s.now
-	if !live && len(a.counts) == 0 {
+	live := v.Until > s.now
+	if !live && len(s.peekAnnex().counts) == 0 {
 		return s.place.exists()
 	}
+	a := s.readAnnex()
 
 	next, leftWindow := count{state: algo.State{Until: s.now}}, int64(0)
 	if live {
@@ -109,6 +110,20 @@ func (a *annex) countOf(scale, keep algo.Scale) *count {
 	return &a.counts[len(a.counts)-1]
 }
 
+var noAnnex annex
+
+// peekAnnex is readAnnex for a caller that changes nothing. It allocates only if the key has one.
+func (s *step) peekAnnex() *annex {
+	if s.annex == nil {
+		if s.block.annexes == 0 {
+			return &noAnnex
+		} else if p := s.block.placeOf(annexHash(s.hash)); !p.exists() {
+			return &noAnnex
+		}
+	}
+	return s.readAnnex()
+}
+
 // readAnnex returns the key's annex, which is empty if it has none. The shard's mutex is
 // enough to guard it.
 func (s *step) readAnnex() *annex {
@@ -116,9 +131,6 @@ func (s *step) readAnnex() *annex {
 		return s.annex
 	}
 	s.annex = new(annex)
-	if s.block.annexes == 0 {
-		return s.annex
-	}
 	if p := s.block.placeOf(annexHash(s.hash)); p.exists() {
 		var v value
 		s.block.lock(s.table, &p, &v)

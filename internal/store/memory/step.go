@@ -162,8 +162,8 @@ func (s *step) reset() {
 	if s.v.State = (algo.State{Until: s.now}); s.v.log != nil {
 		s.setHits(nil)
 	}
-	if a := s.readAnnex(); a.until() > s.now {
-		*a = annex{changed: true}
+	if s.peekAnnex().until() > s.now {
+		*s.readAnnex() = annex{changed: true}
 	}
 	s.changes = true
 }
@@ -192,8 +192,8 @@ func (s *step) refund() (held bool) {
 		v.State = algo.FixedRefund(before, receipt, s.now)
 	default:
 		var cut algo.Cut
-		a := s.readAnnex()
-		if v.State, cut = s.rule.BucketRefund(before, receipt, a.cuts, s.now); cut.Length > 0 {
+		if v.State, cut = s.rule.BucketRefund(before, receipt, s.peekAnnex().cuts, s.now); cut.Length > 0 {
+			a := s.readAnnex()
 			a.cuts, a.cutsUntil, a.changed = algo.AddCut(a.cuts, cut), max(a.cutsUntil, before.Until), true
 		}
 	}
