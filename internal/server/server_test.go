@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"golang.org/x/net/http2"
@@ -97,8 +98,9 @@ func TestAStopLeavesNoGoroutineAndNoClaim(t *testing.T) {
 		}
 	}
 	s.ask("/", "")
-	if err := s.stop(); err != nil {
-		t.Error(err)
+	began := time.Now()
+	if err := s.stop(); err != nil || time.Since(began) > 9*time.Second { // a silent client has ten for its handshake
+		t.Errorf("the stop took %v and gave %v", time.Since(began), err)
 	}
 	testenv.Eventually(t, "every claim and connection to end", func() bool { return s.memory.Used() == 0 && s.appConns.Load() == 0 })
 }

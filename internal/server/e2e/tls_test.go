@@ -129,7 +129,6 @@ func TestHTTP1OverTLS(t *testing.T) {
 	equal(t, "what an idle connection hears of a stop", err, io.EOF)
 }
 
-//nolint:bodyclose // read closes each, or the test's end does
 func TestBoundsHoldOverHTTP2(t *testing.T) {
 	t.Parallel()
 	app, gaveUp := endless(t)

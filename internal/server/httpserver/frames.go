@@ -98,6 +98,15 @@ func (t *streamTable) close(id uint32) {
 	delete(t.open, id)
 }
 
+// closeIfUnused closes the connection unless it has ever had a stream.
+func (t *streamTable) closeIfUnused() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lastID == 0 {
+		t.conn.Close()
+	}
+}
+
 // addHandlers counts the handlers that have a claim of their own.
 func (t *streamTable) addHandlers(n int) {
 	t.mu.Lock()

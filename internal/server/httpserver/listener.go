@@ -46,9 +46,25 @@ func listen(ctx context.Context, socket net.Listener, options *Options, serve fu
 // NewGRPCListener returns the listener for a gRPC server that has no TLS of its own. Its
 // connections, their open streams and the messages of those are charged to the budgets.
 func NewGRPCListener(socket net.Listener, options Options) net.Listener {
-	return listen(context.Background(), socket, &options, func(c *conn, text net.Conn) net.Conn {
-		return &servedConn{Conn: text, raw: c, streams: newStreamTable(c, parsedFactor, streamCost)}
-	})
+	open, stop := context.WithCancel(context.Background())
+	return grpcListener{listen(open, socket, &options, func(c *conn, text net.Conn) net.Conn {
+		streams := newStreamTable(c, parsedFactor, streamCost)
+		// A gRPC server that is stopping would wait for a silent client's handshake.
+		forget := context.AfterFunc(open, streams.closeIfUnused)
+		context.AfterFunc(c.ctx, func() { forget() })
+		return &servedConn{Conn: text, raw: c, streams: streams}
+	}), stop}
+}
+
+// grpcListener calls stop when it is closed.
+type grpcListener struct {
+	net.Listener
+	stop context.CancelFunc
+}
+
+func (l grpcListener) Close() error {
+	defer l.stop()
+	return l.Listener.Close()
 }
 
 // acceptAll pauses after an error for as long as the caller of Accept does.
