@@ -5,6 +5,7 @@ package budget
 
 import (
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,6 +135,9 @@ func (c *Claim) add(n, limit int64) bool {
 	victims, fits := c.budget.makeRoom(c, n, limit)
 	for _, victim := range victims {
 		victim.Shed(c.budget)
+	}
+	if victims != nil { // they let go only when they next run, and until then the same room is used twice
+		runtime.Gosched()
 	}
 	return fits
 }

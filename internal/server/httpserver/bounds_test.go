@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -156,5 +157,17 @@ func TestFramesAreFoundHoweverTheyAreCut(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Fatalf("in pieces of %d bytes, found the lengths %v", size, got)
 		}
+	}
+}
+
+func TestAShedConnectionOpensNoMoreStreams(t *testing.T) {
+	t.Parallel()
+	options := start(t, true, nil).options
+	socket, _ := net.Pipe()
+	raw := newConn(socket, &options)
+	c := &servedConn{Conn: raw, raw: raw, unread: []byte(http2.ClientPreface), streams: newStreamTable(raw, 1, streamCost)}
+	raw.shed(options.Memory)
+	if n, err := c.Read(make([]byte, 9)); n > 0 || err == nil {
+		t.Errorf("a read gave %d bytes and %v", n, err)
 	}
 }

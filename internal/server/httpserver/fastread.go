@@ -40,7 +40,7 @@ func (c *fastConn) fill() error {
 func (c *fastConn) readMore(size int) error {
 	if size > len(c.buffer) {
 		size = max(size, 2*len(c.buffer))
-		if !c.raw.charge(int64(size - len(c.buffer))) {
+		if !c.raw.charge(bufferFactor * int64(size-len(c.buffer))) {
 			return net.ErrClosed
 		}
 		c.buffer = make([]byte, size)

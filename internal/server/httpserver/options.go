@@ -91,8 +91,9 @@ const (
 	streamCost = 20 << 10
 	// fieldCost is for each line of a header, on top of its text.
 	fieldCost = 64
-	// bufferFactor multiplies the bytes of a buffer that grows by doubling.
-	bufferFactor = 2
+	// bufferFactor multiplies the bytes that a client makes the server keep. It covers spare
+	// capacity, copies, and what a shed client holds until its goroutines next run.
+	bufferFactor = 3
 	// parsedFactor multiplies the bytes that a library holds both raw and parsed.
 	parsedFactor = 3
 )

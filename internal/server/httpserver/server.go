@@ -89,7 +89,7 @@ func (s *Server) serve(c *conn, text net.Conn) net.Conn {
 	case secure == nil && settings.H2C || secure != nil && secure.NegotiatedProtocol == "h2":
 		// A few compressed bytes can stand for the largest header, which a stream keeps until it closes.
 		// The second bound leaves room for an honest burst where headers may be very large.
-		rest.streams = newStreamTable(c, 1, streamCost+min(s.options.MaxHeaderSize, s.options.Memory.Limit()/1024))
+		rest.streams = newStreamTable(c, 1, streamCost+min(bufferFactor*s.options.MaxHeaderSize, s.options.Memory.Limit()/1024))
 	default:
 		s.options.Warn("refused HTTP/2 that TLS did not negotiate; for plain text, set server.h2c", "peer", c.peer)
 		writeProblem(text, noH2C)

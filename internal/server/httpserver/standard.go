@@ -29,7 +29,10 @@ func (c *servedConn) Read(p []byte) (n int, err error) {
 		n, err = c.Conn.Read(p)
 	}
 	if c.streams != nil {
-		c.streams.received(p[:n])
+		// What TLS has buffered for a shed connection could still open hundreds of streams, all uncharged.
+		if c.streams.received(p[:n]); c.raw.ctx.Err() != nil {
+			return 0, net.ErrClosed
+		}
 	}
 	return n, err
 }
@@ -111,10 +114,10 @@ func (s *Server) serveStandard(w http.ResponseWriter, original *http.Request) {
 
 // costOf returns what a request in progress is charged, apart from its body.
 func costOf(r *http.Request) int64 {
-	size := requestCost + len(r.RequestURI)
+	size := requestCost + bufferFactor*len(r.RequestURI)
 	for name, values := range r.Header {
 		for _, value := range values {
-			size += fieldCost + len(name) + len(value)
+			size += fieldCost + bufferFactor*(len(name)+len(value))
 		}
 	}
 	return int64(size)
