@@ -238,10 +238,11 @@ func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 		"{replicaCount: 2, policy: {store: {memory_cap: 64MiB}}}": "several replicas need Redis",
 		"policy: {store: 'redis://:hunter2@redis:6379'}":          "holds a password",
 		"policy: {store: 'redis://redis:6379'}":                   "needs the secret WEIR_SECRET",
+		"policy: {admin: {token: a-literal-token}}":               "policy.admin.token would be in a ConfigMap",
 		"api: {enabled: true}":                                    "needs the secret WEIR_API_TOKEN",
 		"envoy: {enabled: true}":                                  "needs a descriptor file",
 		"policy: {listen: ':80'}":                                 "set gateway.port",
-		"policy: {api: {token: x}}":                               "needs api.enabled",
+		"policy: {api: {token: '${X}'}}":                          "needs api.enabled",
 		"policy: {server: {shutdown_delay: 1min}}":                "shutdown.delaySeconds",
 		"replicas: 2": "replicas",
 	} {

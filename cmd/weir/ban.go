@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,17 +15,24 @@ import (
 
 func init() { commands = append(commands, banCommand) }
 
+// An unset shell variable must not make a ban or an override endless.
+var errEmptyFor = errors.New("--for is empty: give a length such as 1h, or leave it out for no end")
+
 func banCommand() *cobra.Command {
 	var call admin.BanCall
+	var add *cobra.Command
 	readTarget := func(args []string) (any, error) {
 		call.Target = args[0]
+		if add.Flags().Changed("for") && call.For == "" {
+			return nil, misuse(errEmptyFor)
+		}
 		if _, _, err := controls.ParseTarget(call.Target); err != nil {
 			return nil, misuse(err)
 		}
 		return call, nil
 	}
 
-	add := &cobra.Command{
+	add = &cobra.Command{
 		Use:     "add TARGET",
 		Short:   "Refuse every request from an address, a range or user:NAME, on all instances",
 		Example: "  weir ban add 192.0.2.0/24 --for 1h --reason scraping\n  weir ban add user:mallory",

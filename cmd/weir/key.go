@@ -34,7 +34,10 @@ has use on record for the caller is included.`,
 		Example: "  weir key " + action + " 192.0.2.7 --config weir.yaml\n  weir key " + action + " api alice --config weir.yaml",
 		Args:    cobra.MaximumNArgs(2),
 	}
-	var query lookup.Query
+	var query admin.ResetCall
+	if action == "reset" {
+		cmd.Flags().StringVar(&query.Reason, "reason", "", "`text` for the log")
+	}
 	cmd.Flags().StringVar(&query.Limit, "limit", "", "the limit's `name`; with a global limit, KEY can be left out")
 	cmd.Flags().StringVar(&query.Tier, "tier", "", "the caller's `tier` (default: each that the caller may be in)")
 	callsAdmin(cmd, http.MethodPost, "/v1/keys/"+action, func(args []string) (any, error) {

@@ -32,6 +32,9 @@ KEY is as for weir key show. RATE is such as 500/min, or unlimited.`,
 	set.Flags().Int64Var(&call.Burst, "burst", 0, "a token bucket's `size`")
 	set.Flags().Int64Var(&call.InFlight, "in-flight", 0, "how `many` requests may be in progress at once")
 	callsAdmin(set, http.MethodPost, "/v1/overrides/set", func(args []string) (any, error) {
+		if set.Flags().Changed("for") && call.For == "" {
+			return nil, misuse(errEmptyFor)
+		}
 		if call.Limit, call.Key = args[0], args[1]; len(args) == 3 {
 			call.Rate = args[2]
 		} else if call.Burst == 0 && call.InFlight == 0 {

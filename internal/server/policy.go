@@ -46,7 +46,11 @@ type shared struct {
 
 // share reads the bans before any request is served. If Redis is out, Watch reads them when it is back.
 func (s *Server) share(ctx context.Context) (shared, error) {
-	set, err := controls.New(s.storage.store, controls.Options{Logger: s.observer.Logger})
+	options := controls.Options{Logger: s.observer.Logger}
+	if s.storage.redis != nil && s.storage.folder != nil {
+		options.Copy = s.storage.folder.OutageStore()
+	}
+	set, err := controls.New(s.storage.store, options)
 	if err != nil {
 		return shared{}, err
 	}
@@ -133,7 +137,7 @@ func (s *Server) adoptDescriptors(p *policy, descriptors *envoy.Descriptors) err
 		return err
 	}
 	commit()
-	p.lookup.Envoy = s.envoy.Limits()
+	p.lookup.Envoy, p.lookup.Keyless = s.envoy.Limits()
 	s.observer.Logger.Info("read Envoy's descriptors", "found", descriptors.Summary())
 	for _, warning := range descriptors.Warnings() {
 		s.observer.Logger.Warn("a descriptor's field has no effect", "field", warning)

@@ -43,17 +43,33 @@ type Set struct {
 
 	mu      sync.Mutex // held to refresh or to change
 	current atomic.Pointer[snapshot]
+	saved   *snapshot // what Options.Copy held at the start, if anything
 }
 
 // Options are optional.
 type Options struct {
 	Now    func() time.Time
 	Logger *slog.Logger
+	// Copy is the Redis store's fallback, which has the records as this instance last read them.
+	// If Redis has none at the start, they are restored from there.
+	Copy store.Store
 }
 
 // New returns a set that is empty until Refresh.
 func New(st store.Store, options Options) (*Set, error) {
-	bound, err := st.Bind(store.Spec{Name: table, Rule: algo.RecordRule, KeepAll: true, NeverLift: true, Durable: true})
+	s, err := newSet(st, true, options)
+	if err != nil || options.Copy == nil {
+		return s, err
+	}
+	saved, err := newSet(options.Copy, false, options)
+	if err == nil && saved.Refresh(context.Background()) == nil && saved.current.Load().indexText != "" {
+		s.saved = saved.current.Load()
+	}
+	return s, err
+}
+
+func newSet(st store.Store, durable bool, options Options) (*Set, error) {
+	bound, err := st.Bind(store.Spec{Name: table, Rule: algo.RecordRule, KeepAll: true, NeverLift: true, Durable: durable})
 	s := &Set{records: records{bound}, now: options.Now, logger: cmp.Or(options.Logger, slog.Default())}
 	if s.now == nil {
 		s.now = time.Now

@@ -49,6 +49,8 @@ func (s *Set) refresh(ctx context.Context) error {
 		return err
 	case outcome.Degraded && (text == "" || old.indexText != ""):
 		return errOutage
+	case text == "" && old.indexText == "" && s.saved != nil:
+		return s.restore(ctx, s.saved)
 	case text == old.indexText && (!old.degraded || text == ""):
 		return nil
 	case text == "":

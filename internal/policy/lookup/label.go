@@ -12,6 +12,14 @@ import (
 // longWord is long enough to be an API key or a session.
 var longWord = regexp.MustCompile(`[\w+/=.~-]{20,}`)
 
+// shortWord is the last word of a value, unless mask has hidden its middle.
+var shortWord = regexp.MustCompile(`(^|\s)[^\s…]+$`)
+
+// isCredential reports whether a part's values are secret, however short.
+func isCredential(part config.KeyPart) bool {
+	return part.Kind == config.KeyCookie || part.Kind == config.KeyHeader && part.Name == "Authorization"
+}
+
 // publicKinds are the parts of a key that hold no credential.
 var publicKinds = []string{storekey.KindIP, storekey.KindUser, storekey.KindPath, storekey.KindGlobal, config.KeyClaim.String()}
 
@@ -20,6 +28,9 @@ var publicKinds = []string{storekey.KindIP, storekey.KindUser, storekey.KindPath
 func Label(l *rules.Limit, stored string) string {
 	if l == nil || l.Key.Has(config.KeyGiven) {
 		return mask(stored)
+	}
+	if slices.ContainsFunc(l.Key, isCredential) {
+		return rewrite(stored, func(value string) string { return shortWord.ReplaceAllString(mask(value), "${1}…") })
 	}
 	return rewrite(stored, mask)
 }

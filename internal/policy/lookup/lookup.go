@@ -20,6 +20,8 @@ type Service struct {
 	Engine *rules.Engine
 	// Envoy holds the limits of Envoy's descriptor files. It may be nil.
 	Envoy *rules.Engine
+	// Keyless names those of Envoy's limits that have one count, under the empty key.
+	Keyless map[string]bool
 	// Controls may be nil.
 	Controls *controls.Set
 }
@@ -52,6 +54,8 @@ type Report struct {
 	// Unchecked names the limits whose keys have more parts than the query gave. The store
 	// holds only hashes, so it cannot be searched by one part.
 	Unchecked []string `json:"unchecked,omitempty"`
+	// Unknown names the limits that may hold the caller too, by an address or a claim that the query lacks.
+	Unknown []string `json:"unknown,omitempty"`
 	// Degraded means that the shared store is out, so this concerns only one instance's counts.
 	Degraded bool `json:"degraded"`
 }
@@ -63,8 +67,10 @@ type State struct {
 	// Label is Stored with whatever may be a credential masked.
 	Label  string `json:"label"`
 	Shadow bool   `json:"shadow"`
-	// Shared marks a limit with one count for everyone.
-	Shared   bool               `json:"shared,omitempty"`
+	// Shared marks a count that the caller shares with everyone, or with those who have the same claims.
+	Shared bool `json:"shared,omitempty"`
+	// Given marks a key that Envoy or a caller of the JSON API names. No ban reaches it.
+	Given    bool               `json:"given,omitempty"`
 	Tier     string             `json:"tier,omitempty"`
 	Override *controls.Override `json:"override,omitempty"`
 
@@ -109,6 +115,9 @@ func (s Service) Show(ctx context.Context, query Query) (Report, error) {
 	}
 	if query.Limit == "" {
 		report.Limits = slices.DeleteFunc(report.Limits, func(s State) bool { return s.idle && s.Override == nil || s.Shared && !s.Refused })
+		report.Unknown = slices.DeleteFunc(found.unknown, func(name string) bool {
+			return slices.ContainsFunc(report.Limits, func(s State) bool { return s.Limit == name })
+		})
 	}
 	report.judgeLimits()
 	report.Bans = s.Controls.BansOn(found.caller.Addr, found.caller.User)
@@ -119,7 +128,7 @@ func (s Service) Show(ctx context.Context, query Query) (Report, error) {
 }
 
 // Reset gives a caller its allowances back, and reports the limits that it reset. A limit
-// that everyone shares is reset only by name. An operator's bans and overrides stay.
+// that others share is reset only by name. An operator's bans and overrides stay.
 func (s Service) Reset(ctx context.Context, query Query) (Report, error) {
 	report, err := s.Show(ctx, query)
 	if err != nil {
@@ -131,7 +140,7 @@ func (s Service) Reset(ctx context.Context, query Query) (Report, error) {
 	if query.Limit == "" {
 		report.Limits = slices.DeleteFunc(report.Limits, func(s State) bool { return s.Shared || s.ResetAfter+s.BannedFor == 0 })
 	}
-	report.Limits = slices.CompactFunc(report.Limits, State.sameKey)
+	report.Limits, report.Unknown = slices.CompactFunc(report.Limits, State.sameKey), nil
 	for _, state := range report.Limits {
 		if err := state.limit.Reset(ctx, state.Stored); err != nil {
 			return report, err
@@ -158,7 +167,8 @@ func (r *Report) add(ctx context.Context, key rules.LimitKey, tiers []string) er
 		}
 		state := State{
 			Balance: balanceOf(l, &found), Stored: key.Key, Label: Label(l, key.Key), Shadow: l.Shadow,
-			Shared: l.Key.Has(config.KeyGlobal) || key.Key == "", Override: found.Override, limit: l, idle: found.Idle(),
+			Shared: key.Shared || l.Key.Has(config.KeyGlobal) || key.Key == "", Given: l.Key.Has(config.KeyGiven),
+			Override: found.Override, limit: l, idle: found.Idle(),
 		}
 		if !allowance.Same(l.AllowanceOf(key.Key, "")) {
 			state.Tier = tier
@@ -202,7 +212,11 @@ func (r *Report) judgeLimits() {
 }
 
 func (r *Report) judgeBan(forbidden *rules.Forbidden) {
-	r.Verdict, r.Denied = Banned, forbidden.Ban == nil
+	r.Denied = forbidden.Ban == nil
+	if len(r.Limits) > 0 && !slices.ContainsFunc(r.Limits, func(s State) bool { return !s.Given }) {
+		return // the caller has come only by ways that no ban reaches
+	}
+	r.Verdict = Banned
 	if wait := store.Seconds(forbidden.RetryAfter); wait == 0 {
 		r.RetryAfter, r.Until = 0, time.Time{}
 	} else if wait > r.RetryAfter {

@@ -36,6 +36,7 @@ type resolved struct {
 	caller    rules.Caller
 	address   string // the caller's, or its IPv6 group
 	unchecked []string
+	unknown   []string // limits that count the caller by its address or a claim, which the query lacks
 }
 
 // Limits returns the policy's limits, and then Envoy's.
@@ -59,9 +60,21 @@ func (s Service) Limit(name string) (*rules.Limit, error) {
 }
 
 // Key returns the one stored key of a limit that an operator's text names.
-func Key(l *rules.Limit, text string) (string, error) {
-	if isStoredKey(l, text) {
-		return text, nil
+func (s Service) Key(l *rules.Limit, text string) (string, error) {
+	switch {
+	case s.Keyless[l.Name]:
+		return "", nil
+	case text == "" && !l.Key.Has(config.KeyGlobal) && !l.Key.Has(config.KeyGiven):
+		return "", QueryError{fmt.Errorf("limit %q: the key is empty", l.Name)}
+	}
+	kinds, values := storedParts(l, text)
+	lacksPart := !slices.EqualFunc(kinds, l.Key, func(kind string, part config.KeyPart) bool { return kind == part.Kind.String() })
+	switch {
+	case kinds == nil:
+	case lacksPart || slices.ContainsFunc(values[:len(values)-1], func(value string) bool { return strings.Contains(value, ",") }):
+		return text, nil // it has no other spelling
+	default:
+		text = strings.Join(values, ",")
 	}
 	key, err := l.StoredKey(text)
 	if err != nil {
@@ -70,17 +83,22 @@ func Key(l *rules.Limit, text string) (string, error) {
 	return key, nil
 }
 
-// isStoredKey reports whether text has the kinds of a limit's key, as "ip:192.0.2.7" does.
-// An address stands for any part that a request lacks.
-func isStoredKey(l *rules.Limit, text string) bool {
-	parts := 0
-	for kind := range storekey.KeyParts(text) {
-		if parts == len(l.Key) || kind != l.Key[parts].Kind.String() && kind != storekey.KindIP {
-			return false
+// storedParts splits text that has the kinds of a limit's key, as "ip:192.0.2.7" does, and
+// otherwise returns nothing. An address stands for any part that a request lacks.
+func storedParts(l *rules.Limit, text string) (kinds, values []string) {
+	for kind, value := range storekey.KeyParts(text) {
+		if len(kinds) == len(l.Key) || kind != l.Key[len(kinds)].Kind.String() && kind != storekey.KindIP {
+			return nil, nil
 		}
-		parts++
+		if kind == storekey.KindIP {
+			value, _, _ = strings.Cut(value, "/")
+		}
+		kinds, values = append(kinds, kind), append(values, value)
 	}
-	return parts == len(l.Key) && strings.Contains(text, ":")
+	if len(kinds) < len(l.Key) || l.Key.Has(config.KeyGiven) || !strings.Contains(text, ":") {
+		return nil, nil
+	}
+	return kinds, values
 }
 
 func (s Service) resolve(q Query) (found resolved, err error) {
@@ -93,7 +111,7 @@ func (s Service) resolve(q Query) (found resolved, err error) {
 			return found, err
 		}
 		if limits = []*rules.Limit{l}; q.Stored != "" || text == "" && slices.Contains([]config.KeyKind{config.KeyGlobal, config.KeyGiven}, l.Key[0].Kind) {
-			global, _ := l.StoredKey("")
+			global, _ := s.Key(l, "")
 			found.keys = []rules.LimitKey{{Limit: l, Key: cmp.Or(q.Stored, global)}}
 			return found, nil
 		}
@@ -101,29 +119,61 @@ func (s Service) resolve(q Query) (found resolved, err error) {
 	if text == "" {
 		return found, QueryError{errors.New("name a caller, such as 192.0.2.7 or alice")}
 	}
-	ofCaller, _ := s.Engine.KeysOf(found.caller)
+	ofCaller := s.keysOf(&found)
 	for _, l := range limits {
-		var keys []string
-		if i := slices.IndexFunc(ofCaller, func(key rules.LimitKey) bool { return key.Limit == l }); i >= 0 {
-			keys = append(keys, ofCaller[i].Key)
+		keys := slices.DeleteFunc(slices.Clone(ofCaller), func(key rules.LimitKey) bool { return key.Limit != l })
+		add := func(key string) {
+			if !slices.ContainsFunc(keys, func(known rules.LimitKey) bool { return known.Key == key }) {
+				keys = append(keys, rules.LimitKey{Limit: l, Key: key})
+			}
 		}
-		key, err := Key(l, text)
+		key, err := s.Key(l, text)
 		switch {
-		case err == nil && (q.Limit != "" || !l.Key.Has(config.KeyGlobal)): // KeysOf knows whom a global limit exempts
-			keys = append(keys, key)
-		case err != nil && q.Limit != "" && keys == nil:
+		case q.Limit != "" && len(keys) > 0 && keys[0].Shared: // a user stands for its organisation
+		case err == nil && (q.Limit != "" || !l.Key.Has(config.KeyGlobal)): // keysOf knows whom a global limit exempts
+			add(key)
+		case err != nil && q.Limit != "" && len(keys) == 0:
 			return found, err
-		case err != nil && q.Limit == "" && len(l.Key) > 1:
+		case err != nil && q.Limit == "" && len(l.Key) > 1 && len(keys) == 0:
 			found.unchecked = append(found.unchecked, l.Name)
 		}
-		if l.Key.Has(config.KeyGiven) && q.Limit == "" { // such a key is often the bare address or user
-			keys = append(keys, cmp.Or(found.caller.User, found.address, text))
+		if l.Key.Has(config.KeyGiven) && q.Limit == "" && !s.Keyless[l.Name] { // such a key is often the bare address or user
+			add(cmp.Or(found.caller.User, found.address, text))
 		}
-		for _, key := range slices.Compact(keys) {
-			found.keys = append(found.keys, rules.LimitKey{Limit: l, Key: key})
-		}
+		found.keys = append(found.keys, keys...)
 	}
 	return found, nil
+}
+
+// keysOf lists the keys that hold a caller, with the claims of each of the user's API keys.
+// A key of claims alone is shared with the others who have those claims.
+func (s Service) keysOf(r *resolved) (keys []rules.LimitKey) {
+	auth := s.Engine.Settings().Auth
+	var callers []rules.Caller
+	for _, apiKey := range auth.APIKeys {
+		if apiKey.User == r.caller.User {
+			callers = append(callers, rules.Caller{Addr: r.caller.Addr, User: apiKey.User, Tier: apiKey.Tier, Claims: apiKey.Claims})
+		}
+	}
+	claimsUnknown := callers == nil && auth.JWT != nil
+	if callers == nil {
+		callers = append(callers, r.caller)
+	}
+	for _, caller := range callers {
+		known, unknown := s.Engine.KeysOf(caller)
+		for _, key := range known {
+			key.Shared = key.Shared || !caller.Addr.IsValid() && !key.Limit.Key.Has(config.KeyUser)
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+		for _, l := range unknown {
+			if kind := l.Key[0].Kind; len(l.Key) == 1 && !l.Shadow && (kind == config.KeyIP || kind == config.KeyClaim && claimsUnknown) && !slices.Contains(r.unknown, l.Name) {
+				r.unknown = append(r.unknown, l.Name)
+			}
+		}
+	}
+	return keys
 }
 
 // readCaller finds the address and the user in a stored key, or takes bare text for one of them.
@@ -147,7 +197,7 @@ func (s Service) tiers(q Query, key rules.LimitKey) (tiers []string) {
 	}
 	auth, user := s.Engine.Settings().Auth, maps.Collect(storekey.KeyParts(key.Key))[storekey.KindUser]
 	for _, apiKey := range auth.APIKeys {
-		if apiKey.User == user {
+		if countedUnder(key, apiKey) {
 			tiers = append(tiers, apiKey.Tier)
 		}
 	}
@@ -158,4 +208,22 @@ func (s Service) tiers(q Query, key rules.LimitKey) (tiers []string) {
 		tiers = slices.Sorted(maps.Keys(key.Limit.Tiers))
 	}
 	return append([]string{""}, tiers...)
+}
+
+// countedUnder reports whether a key names an API key's user or claims, and no others.
+func countedUnder(key rules.LimitKey, apiKey config.APIKey) (named bool) {
+	i := 0
+	for kind, value := range storekey.KeyParts(key.Key) {
+		if i < len(key.Limit.Key) && (kind == storekey.KindUser || kind == config.KeyClaim.String()) {
+			own := apiKey.User
+			if kind != storekey.KindUser {
+				own = apiKey.Claims[key.Limit.Key[i].Name]
+			}
+			if named = own == value; !named {
+				return false
+			}
+		}
+		i++
+	}
+	return named
 }

@@ -133,14 +133,14 @@ func TestHealth(t *testing.T) {
 func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
 	r := newRig(t, policy)
 	r.send("alice", "pro", true)
-	r.wantKey("show", lookup.Query{Key: "alice"}, "api user:alice 2/min (tier pro) 1 of 2 passes")
+	r.wantKey("show", lookup.Query{Key: "alice"}, "api user:alice 2/min (tier pro) 1 of 2 passes", byAddress)
 	r.send("alice", "pro", true)
 	r.send("", "", true)
 	r.clock.Advance(1500 * time.Millisecond)
 	const refused = "refused for 59 seconds, until 2030-01-01T00:01:00Z"
 	r.wantKey("show", lookup.Query{Limit: "api", Stored: "user:alice"}, "api user:alice 2/min (tier pro) 0 of 2", refused)
 	r.wantKey("show", lookup.Query{Key: "192.0.2.1"}, "address ip:192.0.2.1 9/hour 6 of 9 passes", "api ip:192.0.2.1 1/min 0 of 1", refused)
-	r.wantKey("show", lookup.Query{Key: "bob"}, "No use was found on record for this caller.")
+	r.wantKey("show", lookup.Query{Key: "bob"}, "No use was found on record for this caller.", byAddress)
 	r.wantKey("show", lookup.Query{Limit: "api", Key: "\x1b[2J", Tier: "free"}, `api "user:\x1b[2J" 1/min 1 of 1 passes`)
 
 	r.send("alice", "pro", false)
@@ -148,7 +148,7 @@ func TestShowSaysWhyAndUntilWhenAndResetEndsIt(t *testing.T) {
 	r.send("alice", "pro", true)
 
 	// A global limit explains anyone's refusal, but is reset only by name.
-	r.wantKey("show", lookup.Query{Key: "bob"}, "everyone global: 4/day 0 of 4 refused for 24 hours, until 2030-01-02T00:00:00Z")
+	r.wantKey("show", lookup.Query{Key: "bob"}, "everyone global: 4/day 0 of 4 refused for 24 hours, until 2030-01-02T00:00:00Z", byAddress)
 	r.wantKey("reset", lookup.Query{Key: "bob"}, "No use was found on record for this caller.")
 	r.send("bob", "", false)
 	r.wantKey("reset", lookup.Query{Limit: "everyone"}, "Reset everyone for global:.")
@@ -159,8 +159,8 @@ func TestAUserWhoseTierIsInATokenIsShownInEach(t *testing.T) {
 	r := newRig(t, policy)
 	r.send("carol", "pro", true)
 	r.wantKey("show", lookup.Query{Key: "carol"},
-		"api user:carol 1/min 0 of 1 refused for 60 seconds, until 2030-01-01T00:01:00Z", "api user:carol 2/min (tier pro) 1 of 2 passes")
-	r.wantKey("show", lookup.Query{Key: "carol", Tier: "pro"}, "api user:carol 2/min (tier pro) 1 of 2 passes")
+		"api user:carol 1/min 0 of 1 refused for 60 seconds, until 2030-01-01T00:01:00Z", "api user:carol 2/min (tier pro) 1 of 2 passes", byAddress)
+	r.wantKey("show", lookup.Query{Key: "carol", Tier: "pro"}, "api user:carol 2/min (tier pro) 1 of 2 passes", byAddress)
 	r.wantKey("reset", lookup.Query{Key: "carol"}, "Reset api for user:carol.")
 }
 

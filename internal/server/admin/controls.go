@@ -108,6 +108,8 @@ const widestIPv4, widestIPv6 = 8, 16
 func checkReach(network netip.Prefix, settings *config.Settings) error {
 	proxies := slices.Concat(settings.TrustedProxies, settings.Gateway.ProxyProtocol)
 	switch i := slices.IndexFunc(proxies, network.Overlaps); {
+	case settings.Envoy.Listen != "" && settings.Gateway.Listen+settings.API.Listen == "":
+		return fmt.Errorf("this server decides only for Envoy, whose limits no ban reaches: %w", errNeedsForce)
 	case !network.IsValid():
 	case network.Bits() < widestIPv4 || network.Addr().Is6() && network.Bits() < widestIPv6:
 		return fmt.Errorf("%s covers everyone, or a large part of the internet: %w", network, errNeedsForce)
@@ -141,7 +143,7 @@ func (h *handler) setOverride(r *http.Request, c OverrideCall) (o controls.Overr
 	if err != nil {
 		return o, err
 	}
-	key, err := lookup.Key(l, c.Key)
+	key, err := policy.Key(l, c.Key)
 	if err != nil {
 		return o, err
 	}
@@ -169,7 +171,7 @@ func (h *handler) removeOverride(r *http.Request, c OverrideCall) (*controls.Ove
 	var found *controls.Override
 	l, _ := policy.Limit(c.Limit)
 	if l != nil {
-		if key, err := lookup.Key(l, c.Key); err == nil {
+		if key, err := policy.Key(l, c.Key); err == nil {
 			found = policy.Controls.Override(l.Name, key)
 		}
 	}

@@ -51,9 +51,9 @@ func TestOverrides(t *testing.T) {
 	r := newRig(t, policy+"\n  - {name: keys, key: 'header:X-Key', rate: 1/s}")
 	r.send("bob", "", true)
 	r.want(http.StatusOK, "POST /v1/overrides/set", `{"limit":"api","key":"bob","rate":"3/min","for":"1h"}`, `"key":"user:bob"`)
-	r.wantKey("show", lookup.Query{Key: "bob"}, "api user:bob 3/min (override) 2 of 3 passes")
+	r.wantKey("show", lookup.Query{Key: "bob"}, "api user:bob 3/min (override) 2 of 3 passes", byAddress)
 	r.want(http.StatusOK, "POST /v1/overrides/set", `{"limit":"api","key":"user:bob","rate":"Unlimited"}`, "")
-	r.wantKey("show", lookup.Query{Key: "bob"}, "api user:bob unlimited (override) 1 used passes")
+	r.wantKey("show", lookup.Query{Key: "bob"}, "api user:bob unlimited (override) 1 used passes", byAddress)
 	r.want(http.StatusOK, "POST /v1/overrides/remove", `{"limit":"api","key":"bob"}`, "")
 	r.want(http.StatusNotFound, "POST /v1/overrides/remove", `{"limit":"api","key":"bob"}`, "none is in force")
 

@@ -48,19 +48,27 @@ func statusOf(err error) int {
 	return http.StatusServiceUnavailable
 }
 
+// ResetCall names a caller to reset, and the reason for the log.
+type ResetCall struct {
+	lookup.Query
+	Reason string `json:"reason,omitempty"`
+}
+
 const keyExample = `{"limit":"api","key":"alice"}`
 
 func (h *handler) showKey(r *http.Request, query lookup.Query) (lookup.Report, error) {
 	return h.Policy().Show(r.Context(), query)
 }
 
-func (h *handler) resetKey(r *http.Request, query lookup.Query) (lookup.Report, error) {
-	report, err := h.Policy().Reset(r.Context(), query)
+func (h *handler) resetKey(r *http.Request, c ResetCall) (lookup.Report, error) {
+	policy := h.Policy()
+	report, err := policy.Reset(r.Context(), c.Query)
 	if err != nil {
 		return report, err
 	}
 	for _, s := range report.Limits {
-		h.Observer.Logger.Info("an operator reset a key", "limit", s.Limit)
+		l, _ := policy.Limit(s.Limit) // the report names only limits that exist
+		h.Observer.Logger.Info("an operator reset a key", "limit", s.Limit, "key", lookup.Loggable(l, s.Stored), "reason", c.Reason)
 	}
 	if h.Save != nil {
 		err = h.Save()

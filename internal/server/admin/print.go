@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -72,12 +73,15 @@ func PrintReport(report lookup.Report, w io.Writer, reset bool) error {
 	}
 	if len(report.Limits) == 0 {
 		fmt.Fprintln(table, "No use was found on record for this caller.")
+		if report.Address != "" && !reset {
+			fmt.Fprintln(table, "Logins are counted apart: see weir login explain --address.")
+		}
 	} else if !reset {
 		fmt.Fprintln(table, "LIMIT\tKEY\tALLOWS\tLEFT\tNEXT REQUEST")
 	}
 	for _, s := range report.Limits {
 		if reset {
-			fmt.Fprintf(table, "Reset %s for %s.\n", s.Limit, storekey.Printable(s.Stored))
+			fmt.Fprintf(table, "Reset %s for %s.\n", s.Limit, keyName(s.Stored))
 			continue
 		}
 		allowed, left := cmp.Or(allows(s.Rate, s.InFlightCap), "unlimited"), "-"
@@ -92,13 +96,19 @@ func PrintReport(report lookup.Report, w io.Writer, reset bool) error {
 		} else if s.Unlimited {
 			left = fmt.Sprintf("%d used", s.Used)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Limit, storekey.Printable(s.Stored), allowed, left, verdictOf(s))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Limit, keyName(s.Stored), allowed, left, verdictOf(s))
 	}
 	if report.Denied {
 		fmt.Fprintln(table, "The address is on the policy's deny list, so all its requests get 403.")
 	}
 	for _, ban := range report.Bans {
 		fmt.Fprintln(table, DescribeBan(ban), "All its requests get 403; weir ban remove ends that.")
+	}
+	if (report.Denied || len(report.Bans) > 0) && slices.ContainsFunc(report.Limits, func(s lookup.State) bool { return s.Given }) {
+		fmt.Fprintln(table, "That does not reach Envoy's limits, or those with key: given. An override does.")
+	}
+	if len(report.Unknown) > 0 {
+		fmt.Fprintf(table, "These limits count by an address or a claim, and may hold this caller too: %s.\n", strings.Join(report.Unknown, ", "))
 	}
 	if report.Unchecked != nil {
 		fmt.Fprintf(table, "Not checked, as their keys have several parts: %s. Name the limit, and give each part with commas between.\n", strings.Join(report.Unchecked, ", "))

@@ -14,10 +14,20 @@ import (
 
 func end(until time.Time) string {
 	if until.IsZero() {
-		return "removed"
+		return "no end"
 	}
 	return until.Format(time.RFC3339)
 }
+
+func lasting(until time.Time) string {
+	if until.IsZero() {
+		return "with no end"
+	}
+	return "until " + end(until)
+}
+
+// keyName is for a key in a sentence or a table. Some of Envoy's limits have only the empty one.
+func keyName(key string) string { return cmp.Or(storekey.Printable(key), "everyone") }
 
 func allowance(o *controls.Override) string {
 	rate := o.Rate
@@ -29,12 +39,12 @@ func allowance(o *controls.Override) string {
 
 // DescribeBan is one sentence about a ban.
 func DescribeBan(ban *controls.Ban) string {
-	return fmt.Sprintf("%s is banned until %s%s.", storekey.Printable(ban.Target), end(ban.Until), because(ban.Reason))
+	return fmt.Sprintf("%s is banned %s%s.", storekey.Printable(ban.Target), lasting(ban.Until), because(ban.Reason))
 }
 
 // DescribeOverride is one sentence about an override.
 func DescribeOverride(o *controls.Override) string {
-	return fmt.Sprintf("The limit %s allows %s %s until %s%s.", o.Limit, storekey.Printable(o.Key), allowance(o), end(o.Until), because(o.Reason))
+	return fmt.Sprintf("The limit %s allows %s %s %s%s.", o.Limit, keyName(o.Key), allowance(o), lasting(o.Until), because(o.Reason))
 }
 
 func because(reason string) string {
@@ -57,7 +67,7 @@ func (list Bans) Print(w io.Writer) error {
 func (list Overrides) Print(w io.Writer) error {
 	var rows []string
 	for _, o := range list.Overrides {
-		rows = append(rows, o.Limit+"\t"+storekey.Printable(o.Key)+"\t"+allowance(o)+termColumns(o.Term))
+		rows = append(rows, o.Limit+"\t"+keyName(o.Key)+"\t"+allowance(o)+termColumns(o.Term))
 	}
 	return printList(w, "LIMIT\tKEY\tALLOWS", rows, "No override is in force.")
 }

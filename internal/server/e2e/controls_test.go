@@ -67,6 +67,11 @@ func TestABanAnOverrideAndAResetReachAnotherInstance(t *testing.T) {
 	equal(t, "the status after a restart while Redis is out", statusFrom(t, other, "192.0.2.7"), http.StatusForbidden)
 	equal(t, "the exit status of a ban that cannot be stored", binarytest.Run(t, "ban", "add", "198.51.100.1", "--config", other.Config).Status, 1)
 	equal(t, "that address's status", statusFrom(t, other, "198.51.100.1"), http.StatusOK)
+
+	other.Stop(t)
+	redis.Restart()
+	other.Start(t)
+	equal(t, "the status after Redis has lost its data too", statusFrom(t, other, "192.0.2.7"), http.StatusForbidden)
 }
 
 func TestABanAnOverrideAndAResetSurviveAKillWithoutRedis(t *testing.T) {
@@ -102,7 +107,7 @@ func TestABanAnOverrideAndAResetSurviveAKillWithoutRedis(t *testing.T) {
 func TestLookUpResetAndOverrideReachEnvoysLimits(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "edge.yaml")
-	must(t, os.WriteFile(file, []byte("domain: edge\ndescriptors: [{key: user, rate_limit: {rate: 2/hour, algorithm: sliding}}]"), 0o600))
+	must(t, os.WriteFile(file, []byte("domain: edge\ndescriptors: [{key: user, rate_limit: &two {rate: 2/hour, algorithm: sliding}}, {key: user, value: guest, rate_limit: *two}]"), 0o600))
 	s := binarytest.Serve(t, "admin: {listen: $ADMIN, token: a-token-for-this-test}\nenvoy: {listen: $ENVOY, descriptors: '"+file+"'}")
 	conn, err := grpc.NewClient(s.Envoy, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must(t, err)
@@ -126,4 +131,13 @@ func TestLookUpResetAndOverrideReachEnvoysLimits(t *testing.T) {
 	operate(t, s, "override set envoy/edge/user alice 5/hour")
 	equal(t, "her further passes under an override", passesOf("alice"), 3)
 	equal(t, "bob's passes", passesOf("bob"), 2)
+
+	equal(t, "the passes of a fixed value", passesOf("guest"), 2)
+	operate(t, s, "key reset envoy/edge/user=guest guest")
+	operate(t, s, "override set envoy/edge/user=guest guest 4/hour")
+	equal(t, "its passes after a reset and an override", passesOf("guest"), 4)
+
+	contains(t, binarytest.Run(t, "ban", "add", "user:bob", "--config", s.Config).Stderr, "only for Envoy")
+	operate(t, s, "ban add user:bob --force")
+	contains(t, operate(t, s, "key show bob --json"), `"verdict":"refused"`)
 }

@@ -241,7 +241,7 @@ func (p parser) setLimit(n *node, descriptor *descriptorFields) error {
 		l.replaces = append(l.replaces, replaced.Name)
 	}
 	l.table, l.index = tableName(n.path), len(p.limits)
-	l.shadow, l.quota, l.shared = descriptor.ShadowMode, descriptor.QuotaMode, n.shared
+	l.shadow, l.quota, l.shared, l.keyed = descriptor.ShadowMode, descriptor.QuotaMode, n.shared, n.keyed
 	n.limit, p.limits = l, append(p.limits, l)
 	return nil
 }

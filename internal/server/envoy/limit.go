@@ -25,6 +25,7 @@ type limit struct {
 	shadow    bool
 	quota     bool
 	shared    bool // different values share a count, through share_threshold
+	keyed     bool // some values are counted apart
 	charged   timing
 
 	rule algo.Rule

@@ -7,8 +7,14 @@ import (
 )
 
 // Limits returns the limits in force as a policy's, for operators to look up, reset and override.
-// A key is the descriptor's values that are counted apart, with "|" between.
-func (s *Service) Limits() *rules.Engine { return s.inForce.Load().engine }
+// A key is the descriptor's values that are counted apart, with "|" between. Keyless names the limits that have none.
+func (s *Service) Limits() (engine *rules.Engine, keyless map[string]bool) {
+	c, keyless := s.inForce.Load(), map[string]bool{}
+	for _, l := range c.counters {
+		keyless[l.table] = !l.keyed
+	}
+	return c.engine, keyless
+}
 
 // asPolicy binds the files' limits a second time, to the same counts. One that denies every hit has none.
 func (c *catalog) asPolicy(set *controls.Set) (*rules.Engine, error) {

@@ -22,6 +22,7 @@ type node struct {
 	limit *limit
 	// perValue means that each value that reaches this node is counted apart.
 	perValue bool
+	keyed    bool // this node or one above it is perValue
 	shared   bool // this node or one above it has share_threshold
 	// pattern is a wildcard value, cut at its stars.
 	pattern []string
@@ -66,6 +67,7 @@ func (n *node) add(key, value string, shareThreshold bool) (*node, error) {
 		child.pattern, child.perValue = strings.Split(value, "*"), !shareThreshold
 		n.wildcards[key] = append(n.wildcards[key], child)
 	}
+	child.keyed = n.keyed || child.perValue
 	return child, nil
 }
 

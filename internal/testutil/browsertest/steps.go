@@ -56,7 +56,9 @@ func await[T any](b *Browser, what, expression string, wanted func(T) bool) T {
 // Visit loads a page and returns its status.
 func (b *Browser) Visit(address string) int {
 	b.t.Helper()
-	b.load("about:blank") // or a new #fragment would load nothing
+	if strings.Contains(address, "#") {
+		b.load("about:blank") // or a new fragment would load nothing
+	}
 	loader := b.load(address)
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -6,6 +6,13 @@
 {{- if regexMatch "://[^/@]*:[^$/@][^/]*@|password=[^$]" $redis }}
   {{- fail "policy.store holds a password, which would be in a ConfigMap: write ${REDIS_URL}, and put the URL in secrets.REDIS_URL" }}
 {{- end }}
+{{- range $path := list (list "secret") (list "admin" "token") (list "api" "token") (list "envoy" "token") (list "auth" "jwt" "secret") }}
+  {{- $value := $.Values.policy }}
+  {{- range $path }}{{ $value = get ($value | default dict) . }}{{ end }}
+  {{- if and $value (not (contains "${" (toString $value))) }}
+    {{- fail (printf "policy.%s would be in a ConfigMap: write ${NAME}, and put the value in secrets.NAME" (join "." $path)) }}
+  {{- end }}
+{{- end }}
 {{- if and .Values.envoy.enabled (not .Values.envoy.descriptors) }}
   {{- fail "envoy.enabled needs a descriptor file in envoy.descriptors" }}
 {{- end }}

@@ -14,6 +14,7 @@ import { badge, button, count, duration, finding, foreign, moment, note, until }
  * @property {string} [address]
  * @property {string} [user]
  * @property {string[]} [unchecked]
+ * @property {string[]} [unknown]
  * @property {boolean} degraded
  */
 /**
@@ -23,6 +24,7 @@ import { badge, button, count, duration, finding, foreign, moment, note, until }
  * @property {string} label
  * @property {boolean} shadow
  * @property {boolean} [shared]
+ * @property {boolean} [given]
  * @property {string} [tier]
  * @property {import("./controls.js").Override} [override]
  * @property {string} [rate]
@@ -47,17 +49,19 @@ const canReset = (state) => state.reset_after > 0 || Boolean(state.banned_for);
  * @param {import("./account.js").Standing[]} standings of the caller's address, at the logins that count it
  */
 export function callerFinding(query, report, standings) {
-  const { limits, address, user, unchecked } = report;
+  const { limits, address, user, unchecked, unknown } = report;
   const own = limits.filter((state) => !state.shared);
   const isEveryone = "limit" in query && own.length === 0;
   const heldAtLogins = standings.some(({ verdict }) => verdict !== "allow");
-  const name = isEveryone ? "Everyone" : (own[0]?.label ?? report.bans?.[0].target ?? address ?? "This caller");
+  const given = limits.filter((state) => state.given);
+  const canBan = report.verdict !== "banned" && (given.length === 0 || given.length < limits.length);
+  const name = isEveryone && limits.length > 0 ? sharers(limits[0], "Everyone") : (own[0]?.label ?? report.bans?.[0].target ?? address ?? (limits.length > 0 ? user : undefined) ?? "This caller");
   const target = address ?? (own.some(({ stored }) => stored.includes("user:")) ? `user:${user}` : "");
   /** @type {[string, object][]} */
   const resets = standings.map(({ login }) => ["logins/reset", { login, address }]);
   const actions = [
     (own.some(canReset) || resets.length > 0) && button("Reset", () => reset("The caller was reset.", ["keys/reset", query], ...resets), "reset"),
-    target && report.verdict !== "banned" && button("Ban…", () => offerBan(target), "ban"),
+    target && canBan && button("Ban…", () => offerBan(target), "ban"),
   ];
   return finding(
     [foreign(name), " ", verdictBadge(report, heldAtLogins)],
@@ -65,7 +69,9 @@ export function callerFinding(query, report, standings) {
     html("p", {}, verdictSentence(report), heldAtLogins ? " Its logins are held back, as below." : ""),
     report.denied ? note("The address is on the policy's deny list.", "bad") : "",
     ...(report.bans ?? []).map((ban) => note([foreign(ban.target), ` is banned ${until(ban)}`, ban.reason ? ": " : "", foreign(ban.reason ?? ""), ". A reset does not end a ban."], "bad")),
+    given.length > 0 && (report.denied || report.bans) ? note("That does not reach Envoy's limits, or those with key: given. An override does.", "warn") : "",
     ...limits.map(balanceRow),
+    unknown?.length ? note(`These limits count by an address or a claim, and may hold this caller too: ${unknown.join(", ")}.`, "warn") : "",
     unchecked?.length ? note(`Not checked, as their keys have several parts: ${unchecked.join(", ")}. Type every part, with commas between.`, "warn") : "",
   );
 }
@@ -80,17 +86,25 @@ function verdictBadge({ verdict }, heldAtLogins) {
 function verdictSentence({ verdict, limits, until, retry_after }) {
   const end = until ? `at ${moment(until)}, in ${duration(retry_after)}` : "";
   return {
-    passes: limits.length > 0 ? "Every limit has room for the next request." : "No limit has any use on record for this caller.",
+    passes: limits.length > 0 ? "Each limit below has room for the next request." : "No limit has any use on record for this caller.",
     refused: end ? `The next request fits every limit ${end}.` : "The next request fits when one in progress ends.",
     banned: end ? `Every request gets 403. The next one can pass ${end}.` : "Every request gets 403.",
     depends_on_tier: "The tier comes with each request. The next one passes in some tiers, and not in others.",
   }[verdict];
 }
 
+/**
+ * Names those who share a count.
+ * @param {State} state
+ */
+function sharers({ stored, label }, everyone = "everyone") {
+  return stored.includes("claim:") ? `${everyone} with ${label}` : everyone;
+}
+
 /** @param {State} state */
 function balanceRow(state) {
   const { limit, stored, shared, refused, shadow, override, tier } = state;
-  const whose = shared ? " for everyone together" : override ? ` by an override ${until(override)}` : tier ? ` in the tier ${tier}` : "";
+  const whose = shared ? ` for ${sharers(state)} together` : override ? ` by an override ${until(override)}` : tier ? ` in the tier ${tier}` : "";
   const sentences = [
     state.rate && `The limit ${limit} allows ${state.rate}${whose}, with ${count(state.remaining)} of ${count(state.capacity)} left.`,
     state.in_flight_cap && `The limit ${limit} allows ${state.in_flight_cap} at once${state.rate ? "" : whose}, with ${state.in_flight} in flight.`,
@@ -99,7 +113,7 @@ function balanceRow(state) {
     state.retry_after > 0 && `It has room in ${duration(state.retry_after)}.`,
     state.rate && state.reset_after > 0 && `The allowance is whole again in ${duration(state.reset_after)}.`,
   ];
-  const success = shared ? `The limit ${limit} was reset for everyone.` : `The limit ${limit} was reset for this caller.`;
+  const success = shared ? `The limit ${limit} was reset for ${sharers(state)}.` : `The limit ${limit} was reset for this caller.`;
   return html(
     "div",
     { class: "row spread limit", "data-key": JSON.stringify([limit, stored, tier]) },
