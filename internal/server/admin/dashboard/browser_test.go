@@ -41,6 +41,7 @@ type site struct {
 }
 
 func start(t *testing.T, more string) *site {
+	t.Parallel()
 	s := &site{t: t, reload: make(chan os.Signal, 1)}
 	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(upstream.Close)

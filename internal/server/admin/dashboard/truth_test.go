@@ -103,7 +103,7 @@ func TestAnAddressThatFailsAcrossAccountsCanBeFoundAndFreed(t *testing.T) {
 }
 
 func TestAShadowLoginShowsNoRefusals(t *testing.T) {
-	s := start(t, loginWith("shadow: true"))
+	s := start(t, loginWith("shadow: true, policy: {backoff: {first: 1h}}"))
 	for n := range 8 {
 		s.expect(http.StatusOK, "/session", attempt("bob", n))
 	}
