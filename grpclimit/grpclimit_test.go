@@ -58,8 +58,8 @@ func check(ctx context.Context, client healthpb.HealthClient, pairs ...string) e
 	return err
 }
 
-func watch(ctx context.Context, client healthpb.HealthClient, pairs ...string) error {
-	_, err := must(client.Watch(metadata.AppendToOutgoingContext(ctx, pairs...), &healthpb.HealthCheckRequest{})).Recv()
+func watch(ctx context.Context, client healthpb.HealthClient) error {
+	_, err := must(client.Watch(ctx, &healthpb.HealthCheckRequest{})).Recv()
 	return err
 }
 

@@ -54,7 +54,11 @@ limits:
   - {name: both, key: [ip, "header:X-Key"], rate: 1/hour}`)
 	request := must(http.NewRequest(http.MethodGet, gateway.URL, nil))
 	request.Header.Set("X-Key", "k")
-	must(http.DefaultClient.Do(request)).Body.Close()
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
 
 	shared := must(redisstore.Open(t.Context(), redis.URL(), redisstore.WithTimeout(30*time.Second)))
 	defer shared.Close()
