@@ -80,7 +80,7 @@ var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 // ask returns the status and the stated limits of a request through the gateway.
 func (s *site) ask(path, body string) string {
-	answer := must(client.Post("http://"+s.Addr.Gateway+path, "text/plain", strings.NewReader(body)))
+	answer := must(client.Post("http://"+s.Addr.Gateway+path, "text/plain", strings.NewReader(body))) //nolint:bodyclose // closed below
 	defer answer.Body.Close()
 	return fmt.Sprint(answer.StatusCode, " ", answer.Header.Get("RateLimit-Policy"))
 }

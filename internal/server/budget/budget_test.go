@@ -20,12 +20,12 @@ func client(n int) netip.Prefix {
 	return netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 0, byte(n >> 8), byte(n)}), 32)
 }
 
-func (f *fixture) take(name string, who netip.Prefix, state State, size int64) bool {
+func (f *fixture) take(name string, who netip.Prefix, state State) bool {
 	time.Sleep(time.Millisecond)
 	holder := &Holder{Shed: func(*Budget) { f.shed = append(f.shed, name) }}
 	holder.Set(who, state)
 	claim := f.Claim(holder)
-	if claim.Add(size) {
+	if claim.Add(1) {
 		return true
 	}
 	claim.Release()
@@ -43,15 +43,15 @@ func (f *fixture) expect(t *testing.T, granted, want bool, shed ...string) {
 func TestTheClientThatHoldsTheMostGivesWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{Budget: New(6)}
-		f.take("other", client(2), Idle, 1)
-		f.take("old request", client(1), Working, 1)
-		f.take("new request", client(1), Working, 1)
-		f.take("old idle", client(1), Idle, 1)
-		f.take("new idle", client(1), Idle, 1)
-		f.expect(t, f.take("newest idle", client(1), Idle, 1), true)
-		f.expect(t, f.take("one too many", client(1), Idle, 1), false)
+		f.take("other", client(2), Idle)
+		f.take("old request", client(1), Working)
+		f.take("new request", client(1), Working)
+		f.take("old idle", client(1), Idle)
+		f.take("new idle", client(1), Idle)
+		f.expect(t, f.take("newest idle", client(1), Idle), true)
+		f.expect(t, f.take("one too many", client(1), Idle), false)
 		for i, victim := range []string{"old idle", "new idle", "newest idle", "new request"} {
-			f.expect(t, f.take("newcomer", client(3+i), Working, 1), true, victim)
+			f.expect(t, f.take("newcomer", client(3+i), Working), true, victim)
 		}
 	})
 }
@@ -59,13 +59,13 @@ func TestTheClientThatHoldsTheMostGivesWay(t *testing.T) {
 func TestAClientDisplacesOnlyItsOwnStalledClaims(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{Budget: New(3)}
-		f.take("request", client(1), Working, 1)
-		f.take("request", client(1), Working, 1)
-		f.take("idle", client(1), Idle, 1)
+		f.take("request", client(1), Working)
+		f.take("request", client(1), Working)
+		f.take("idle", client(1), Idle)
 		time.Sleep(settleTime)
-		f.expect(t, f.take("next", client(1), Working, 1), true, "idle")
+		f.expect(t, f.take("next", client(1), Working), true, "idle")
 		time.Sleep(settleTime)
-		f.expect(t, f.take("last", client(1), Working, 1), false)
+		f.expect(t, f.take("last", client(1), Working), false)
 	})
 }
 
@@ -73,11 +73,11 @@ func TestABurstOutweighsNoStalledCrowd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{Budget: New(2000)}
 		for i := range 2000 {
-			f.take("stalled", client(i/2), Idle, 1)
+			f.take("stalled", client(i/2), Idle)
 		}
 		time.Sleep(settleTime)
 		for range 20 {
-			f.expect(t, f.take("burst", client(5000), Working, 1), true, "stalled")
+			f.expect(t, f.take("burst", client(5000), Working), true, "stalled")
 		}
 	})
 }
@@ -85,14 +85,14 @@ func TestABurstOutweighsNoStalledCrowd(t *testing.T) {
 func TestAClientsOneRequestIsNotCutOffForAnothers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{Budget: New(2)}
-		f.take("working", client(1), Working, 1)
+		f.take("working", client(1), Working)
 		waiting := &Holder{Shed: func(*Budget) { f.shed = append(f.shed, "blocked") }}
 		waiting.Set(client(2), Working)
 		f.Claim(waiting).Add(1)
 		time.Sleep(time.Hour)
-		f.expect(t, f.take("newcomer", client(3), Idle, 1), false)
+		f.expect(t, f.take("newcomer", client(3), Idle), false)
 		waiting.Block()
-		f.expect(t, f.take("newcomer", client(3), Idle, 1), true, "blocked")
+		f.expect(t, f.take("newcomer", client(3), Idle), true, "blocked")
 	})
 }
 
@@ -100,11 +100,11 @@ func TestAProxysConnectionsCountOneByOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{Budget: New(7)}
 		for range 5 {
-			f.take("proxy", netip.Prefix{}, Idle, 1)
+			f.take("proxy", netip.Prefix{}, Idle)
 		}
-		f.take("hoarder", client(1), Idle, 1)
-		f.take("hoarder", client(1), Idle, 1)
-		f.expect(t, f.take("proxy", netip.Prefix{}, Idle, 1), true, "hoarder")
+		f.take("hoarder", client(1), Idle)
+		f.take("hoarder", client(1), Idle)
+		f.expect(t, f.take("proxy", netip.Prefix{}, Idle), true, "hoarder")
 	})
 }
 

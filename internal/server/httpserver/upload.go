@@ -3,6 +3,7 @@ package httpserver
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -73,7 +74,7 @@ func (u *upload) end(err error) {
 	u.mu.Lock()
 	u.err = err
 	u.mu.Unlock()
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return
 	}
 	c := u.conn
@@ -95,7 +96,7 @@ func (u *upload) beforeAnswer() (reusable bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.answered = true
-	return u.err == io.EOF || u.err == nil && u.small && !u.awaited
+	return errors.Is(u.err, io.EOF) || u.err == nil && u.small && !u.awaited
 }
 
 // finish deals with what the handler has left, once the answer is sent. It reports whether
@@ -109,7 +110,7 @@ func (u *upload) finish(reusable bool) bool {
 		u.body.Stream()
 		_, _ = io.Copy(io.Discard, u.body) // u.err has the outcome
 	}
-	if u.err != io.EOF {
+	if !errors.Is(u.err, io.EOF) {
 		linger(u.conn.socket)
 		return false
 	}
