@@ -55,8 +55,8 @@ func TestTokensOfVersion1StillOpen(t *testing.T) {
 		a.claims, a.charges = slices.Clone(a.claims), slices.Clone(a.charges)
 		a.keys, a.room = a.keys[:idAt], Attempt{}.room
 		for i := range a.charges {
-			a.charges[i].receipt.Life = 0 // random
-			a.charges[i].receipt.Made = 0 // added later
+			a.charges[i].receipt.Generation = 0 // random
+			a.charges[i].receipt.Made = 0       // added later
 		}
 	}
 	if !reflect.DeepEqual(old, fresh) {

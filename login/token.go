@@ -20,7 +20,7 @@ func (a *Attempt) Token() string {
 		w = c.after.write(c.before.write(w.ints(int64(c.table)).text(c.record)))
 	}
 	for _, c := range a.charges {
-		w = w.ints(int64(c.table), c.receipt.Cost, c.receipt.At, c.receipt.Slack, int64(c.receipt.Life))
+		w = w.ints(int64(c.table), c.receipt.Cost, c.receipt.At, c.receipt.Slack, int64(c.receipt.Generation))
 	}
 	if a.overflow.tables != 0 {
 		return a.guard.key.SealText(forOverflowAttempt, w)
@@ -49,7 +49,7 @@ func (g *Guard) Resume(token string) (*Attempt, error) {
 	}
 	for r != "" {
 		a.charges = append(a.charges, charge{table(r.int()), algo.Receipt{
-			Cost: r.int(), At: r.int(), Slack: r.int(), Life: uint32(r.int()),
+			Cost: r.int(), At: r.int(), Slack: r.int(), Generation: uint32(r.int()),
 			Made: more.int(), Origin: uint32(more.int()),
 		}})
 	}

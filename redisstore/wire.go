@@ -27,7 +27,7 @@ func encodeStep(op *store.Op) string {
 	if op.Verb == store.Refund {
 		cost = receipt.Cost
 	}
-	text = wire.AppendUint32(appendDoubles(text, cost), receipt.Life)
+	text = wire.AppendUint32(appendDoubles(text, cost), receipt.Generation)
 	switch rule.Kind {
 	case algo.Bucket:
 		refill := rule.RefillTime(cost)

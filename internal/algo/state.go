@@ -20,9 +20,9 @@ type Receipt struct {
 	Slack int64
 	// Made is the time of a bucket's charge. Without it, a refund can be smaller.
 	Made int64
-	// Life is the key's generation: a nonzero stamp that its state keeps until it is next
+	// Generation is the key's generation: a nonzero stamp that its state keeps until it is next
 	// empty. A store ignores a receipt of another generation, so a reset voids it.
-	Life uint32
+	Generation uint32
 	// Origin is 0, or the instance that counted the charge by itself while Redis was out.
 	// Only redisstore sets and reads it.
 	Origin uint32
@@ -30,7 +30,7 @@ type Receipt struct {
 
 // Receipt describes a charge of cost that left the state at after.
 func (r *Rule) Receipt(after State, now, cost int64, generation uint32) Receipt {
-	receipt := Receipt{Cost: cost, At: after.Until, Life: generation}
+	receipt := Receipt{Cost: cost, At: after.Until, Generation: generation}
 	switch r.Kind {
 	case Sliding:
 		receipt.At -= r.Window

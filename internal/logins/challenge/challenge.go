@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// Life is how long a challenge may be answered, and its Proof used.
-const Life = 5 * time.Minute
+// TTL is how long a challenge may be answered, and its Proof used.
+const TTL = 5 * time.Minute
 
 // MaxAnswer is the length of the longest answer that is looked at.
 const MaxAnswer = 16 << 10

@@ -67,7 +67,7 @@ func TestAnswerIsForOneAccountAndFiveMinutes(t *testing.T) {
 	if accepts(c, "Alice") || accepts(challenger(t, easy, "other", "app", clock), "alice") || accepts(challenger(t, easy, "secret", "other", clock), "alice") {
 		t.Error("the answer passed for another account, secret or login")
 	}
-	clock.Advance(challenge.Life - time.Second)
+	clock.Advance(challenge.TTL - time.Second)
 	if !accepts(challenger(t, easy, "secret", "app", clock), "alice") {
 		t.Error("a second instance refused the answer a second before its end")
 	}

@@ -90,7 +90,7 @@ func (c *Challenger) askProvider(ctx context.Context, answer Answer) (Proof, err
 		return Proof{}, fmt.Errorf("%w: it was solved for the action %.100q", ErrOtherSite, v.Action)
 	}
 	id := sha256.Sum256([]byte(answer.Text))
-	return Proof{ID: hex.EncodeToString(id[:]), Expires: c.now().Add(Life)}, nil
+	return Proof{ID: hex.EncodeToString(id[:]), Expires: c.now().Add(TTL)}, nil
 }
 
 // ErrOtherSite is the ErrRejected for an answer that the provider accepts, but that was

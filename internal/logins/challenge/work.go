@@ -52,7 +52,7 @@ func (c *Challenger) signingKey(account string) string {
 }
 
 func (c *Challenger) issuePuzzle(account string) (Challenge, error) {
-	expires := c.now().Add(Life)
+	expires := c.now().Add(TTL)
 	p, err := altcha.CreateChallenge(altcha.ChallengeOptions{
 		MaxNumber: c.settings.Work,
 		HMACKey:   c.signingKey(account),

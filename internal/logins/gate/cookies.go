@@ -49,7 +49,7 @@ func (e *loginEndpoint) subject(account string) string {
 // lets the proof be spent once, however often the cookie is sent.
 func (q *loginRequest) keepProof(subject string, proof challenge.Proof) {
 	sealed := q.key.SealText(subject, []byte(strconv.FormatInt(proof.Expires.Unix(), 10)+" "+proof.ID))
-	q.setCookie(q.proofCookie, sealed, challenge.Life)
+	q.setCookie(q.proofCookie, sealed, challenge.TTL)
 }
 
 // proof returns the id of a solved challenge that the request holds for an account, or "".

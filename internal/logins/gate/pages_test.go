@@ -88,7 +88,7 @@ func TestHostedChallengeAgainstAStandIn(t *testing.T) {
 		}
 		answer("human", http.StatusSeeOther)
 		late := browser.clone()
-		s.clock.Advance(challenge.Life)
+		s.clock.Advance(challenge.TTL)
 		late.login("alice", right).want(http.StatusTooManyRequests)
 		answer("human", http.StatusSeeOther)
 		browser.login("alice", right).want(http.StatusSeeOther)

@@ -197,7 +197,7 @@ func (l *Login) readOtherChecks(list node) {
 		}
 		var c LoginCheck
 		n.fields(fields{
-			"match":   c.Match.read,
+			"match":   c.read,
 			"key":     parsed(&c.Key, parseCredential),
 			"success": c.Success.read,
 		})

@@ -54,7 +54,7 @@ func readLoginPolicy(n node, p *login.Policy) {
 	if !found["reserve"].present() {
 		p.Reserve = p.Strangers.Burst / 2
 	}
-	if p.ChallengeLife < challenge.Life {
+	if p.ChallengeLife < challenge.TTL {
 		found["challenge_life"].fail("a challenge would be forgotten as spent while it is still good", "use at least 5m")
 	} else if err := p.Validate(); err != nil {
 		n.fail(inSnakeCase(err.Error()), "")

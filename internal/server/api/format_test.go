@@ -10,7 +10,7 @@ import (
 const goldenReceipt = "r1.movteryUH-5UhtSQ1EpFkvcPPh0VKQQvwV7sDLMDMZiFtSnV4bkOeY9cuEb-trt1ol3Z_-ayUVgJ4xF4xmsocwKdNSc4_h9vdztD68OPHnviP9i8qIQhpRRQNaydf1_cSuZNq8fHIU2i4NuZMPlq0XDblEAy-BmG4e4z"
 
 func TestVersion1ReceiptsStillOpen(t *testing.T) {
-	want := receipt{Issued: 1, Expires: 2, Charges: []charge{{Limit: "emails", Key: []byte("alice"), Tier: "pro", Cost: 3, At: 4, Slack: 5, Life: 6}}}
+	want := receipt{Issued: 1, Expires: 2, Charges: []charge{{Limit: "emails", Key: []byte("alice"), Tier: "pro", Cost: 3, At: 4, Slack: 5, Generation: 6}}}
 	sealer, _ := newSealer([]byte("the first secret"))
 	if got, _, ok := openReceipt(sealer, goldenReceipt); !ok || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; today's form is %s", got, ok, want.seal(sealer))

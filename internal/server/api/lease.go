@@ -25,10 +25,10 @@ type place struct {
 	Origin uint32 `json:"o,omitempty"`
 }
 
-func (p *place) note(r algo.Receipt) { p.At, p.Stamp, p.Origin = r.At, r.Life, r.Origin }
+func (p *place) note(r algo.Receipt) { p.At, p.Stamp, p.Origin = r.At, r.Generation, r.Origin }
 
 func (p *place) receipt() algo.Receipt {
-	return algo.Receipt{Cost: 1, At: p.At, Life: p.Stamp, Origin: p.Origin}
+	return algo.Receipt{Cost: 1, At: p.At, Generation: p.Stamp, Origin: p.Origin}
 }
 
 var errNoLeaseSecret = badRequest("On Redis, leases need a secret that all instances share: add secret: ${WEIR_SECRET} to the policy.")

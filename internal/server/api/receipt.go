@@ -31,15 +31,15 @@ type receipt struct {
 }
 
 type charge struct {
-	Limit  string `json:"l"`
-	Key    []byte `json:"k"` // as stored
-	Tier   string `json:"t,omitempty"`
-	Cost   int64  `json:"c"`
-	At     int64  `json:"a"`
-	Slack  int64  `json:"s,omitempty"`
-	Life   uint32 `json:"f"`
-	Made   int64  `json:"m,omitempty"`
-	Origin uint32 `json:"o,omitempty"`
+	Limit      string `json:"l"`
+	Key        []byte `json:"k"` // as stored
+	Tier       string `json:"t,omitempty"`
+	Cost       int64  `json:"c"`
+	At         int64  `json:"a"`
+	Slack      int64  `json:"s,omitempty"`
+	Generation uint32 `json:"f"`
+	Made       int64  `json:"m,omitempty"`
+	Origin     uint32 `json:"o,omitempty"`
 }
 
 // receiptSealer seals and opens receipts.
@@ -76,7 +76,7 @@ func (b *batch) receiptFor(outcome store.Outcome) *receipt {
 		r.Expires = max(r.Expires, outcome.Now+op.ResetAfter.Microseconds())
 		r.Charges = append(r.Charges, charge{
 			Limit: c.Limit.Name, Key: []byte(op.Key), Tier: b.checks[i].tier,
-			Cost: op.Receipt.Cost, At: op.Receipt.At, Slack: op.Receipt.Slack, Life: op.Receipt.Life, Made: op.Receipt.Made, Origin: op.Receipt.Origin,
+			Cost: op.Receipt.Cost, At: op.Receipt.At, Slack: op.Receipt.Slack, Generation: op.Receipt.Generation, Made: op.Receipt.Made, Origin: op.Receipt.Origin,
 		})
 	}
 	return r
@@ -121,7 +121,7 @@ func (s *Service) refund(ctx context.Context, request *refundRequest) (reply, er
 			continue
 		}
 		if rate := l.AllowanceOf(key, c.Tier).Rate; rate != nil {
-			ops = append(ops, store.Op{Limit: rate, Key: key, Verb: store.Refund, Receipt: algo.Receipt{Cost: c.Cost, At: c.At, Slack: c.Slack, Life: c.Life, Made: c.Made, Origin: c.Origin}})
+			ops = append(ops, store.Op{Limit: rate, Key: key, Verb: store.Refund, Receipt: algo.Receipt{Cost: c.Cost, At: c.At, Slack: c.Slack, Generation: c.Generation, Made: c.Made, Origin: c.Origin}})
 		}
 	}
 	outcome, err := rules.Apply(ctx, ops)

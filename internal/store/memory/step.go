@@ -181,7 +181,7 @@ func (s *step) credit() {
 func (s *step) refund() (held bool) {
 	v, receipt, before := &s.v, s.op.Receipt, s.v.State
 	switch {
-	case v.generation == 0 || receipt.Life != v.generation:
+	case v.generation == 0 || receipt.Generation != v.generation:
 		return false
 	case s.rule.Kind == algo.Sliding:
 		var hits algo.Hits

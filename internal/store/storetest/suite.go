@@ -133,7 +133,7 @@ func receiptOfAnEndedWindow(w *World) {
 	limit := w.Bind("a", "fixed", "2/min")
 	stale := w.Passes(limit, "k", 1)
 	w.At(60)
-	stale.Receipt.Life = w.Passes(limit, "k", 1).Receipt.Life
+	stale.Receipt.Generation = w.Passes(limit, "k", 1).Receipt.Generation
 	w.Refund(stale)
 	w.Remaining(limit, "k", 1)
 }
