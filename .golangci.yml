@@ -136,6 +136,7 @@ linters:
             - github.com/weir/weir/internal/clientip
             - github.com/weir/weir/internal/httpreply
             - github.com/weir/weir/internal/server/budget
+            - github.com/weir/weir/internal/server/httpserver/http1
         # The JSON API has no use for the gateway or its login gate.
         api:
           files: ["${config-path}/internal/server/api/*", "!$test"]
