@@ -139,7 +139,7 @@ func (w workload) ownNanos(perSecond float64) float64 {
 	for i := range keys {
 		keys[i] = "query:" + strconv.Itoa(i)
 	}
-	board, each := dashboard.New(), int(perSecond)
+	board, each := dashboard.New(func(_, key string) string { return key }), int(perSecond)
 	start := time.Now()
 	for range seconds {
 		for i := 0; w.refusing && i < each; i++ {

@@ -67,9 +67,13 @@ func curl(server, command string) (output string) {
 	_, path, _ := strings.Cut(command, "127.0.0.1:8080")
 	request := must(http.NewRequest(http.MethodGet, server+path, nil))
 	if _, key, found := strings.Cut(command, "X-Api-Key: "); found {
-		request.Header.Set("X-Api-Key", key[:strings.Index(key, "'")])
+		key, _, _ = strings.Cut(key, "'")
+		request.Header.Set("X-Api-Key", key)
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err.Error()
+	}
 	defer response.Body.Close()
 	for line := range strings.Lines(string(must(io.ReadAll(response.Body)))) {
 		if strings.HasPrefix(line, pattern) {
