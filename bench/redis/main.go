@@ -73,7 +73,7 @@ func run(s *rig.Suite) error {
 		return err
 	}
 	start := map[place]func() (servers, error){
-		loopback:  func() (servers, error) { return servers{node}, nil },
+		loopback:  func() (servers, error) { return servers{node}, nil }, //nolint:unparam // the other places can fail
 		distant:   sync.OnceValues(func() (servers, error) { return startRelay(s, node, *delay) }),
 		clustered: sync.OnceValues(func() (servers, error) { return startCluster(s) }),
 	}
