@@ -1,10 +1,14 @@
 package server
 
 import (
+	"math"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
+
+	"github.com/weir/weir/internal/server/budget"
 )
 
 // ballastSize is the least that the heap may grow between collections. A server's live
@@ -28,19 +32,32 @@ const usualGrowth, tightGrowth = 100, 15
 
 var (
 	tuned     atomic.Bool // the collector is this package's to set
-	tight     atomic.Bool
 	switching sync.Mutex
+	tight     bool // guarded by switching
 )
 
-func collectSooner()  { setCollector(true, tightGrowth) }
-func collectAsUsual() { setCollector(false, usualGrowth) }
-
-func setCollector(isTight bool, growth int) {
-	if !tuned.Load() || tight.Load() == isTight {
+// tuneCollector follows the clients' use of their budget. It is called when that passes
+// half, and several times a second.
+func tuneCollector(clients *budget.Budget) {
+	if !tuned.Load() {
 		return
 	}
 	switching.Lock()
 	defer switching.Unlock()
-	tight.Store(isTight)
-	debug.SetGCPercent(growth)
+	switch used, limit := clients.Used(), clients.Limit(); {
+	case used >= limit/2 || tight && used >= limit/4:
+		if !tight {
+			debug.SetGCPercent(tightGrowth)
+		}
+		tight = true
+		// Only a memory limit makes the runtime give freed pages back as fast as a flood frees
+		// them. It stays above the live heap, so that large tables do not keep the collector busy.
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		debug.SetMemoryLimit(max(limit, int64(live[0].Value.Uint64())) * 3 / 2)
+	case tight:
+		tight = false
+		debug.SetGCPercent(usualGrowth)
+		debug.SetMemoryLimit(math.MaxInt64)
+	}
 }

@@ -36,9 +36,7 @@ func (s *Server) run(ctx context.Context, files *watcher, failed <-chan error) e
 			return err
 		case <-s.options.Reload:
 		case <-ticker.C:
-			if s.memory.Used() < s.memory.Limit()/4 {
-				collectAsUsual()
-			}
+			tuneCollector(s.memory)
 			if files.changed() {
 				break
 			}

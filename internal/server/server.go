@@ -55,7 +55,7 @@ type Server struct {
 func Start(ctx context.Context, settings *config.Settings, options Options) (*Server, error) {
 	s := &Server{options: options, observer: telemetry.New(options.Log, settings.Log), stopped: make(chan struct{})}
 	s.memory = budget.New(0)
-	s.memory.OnHalfFull = collectSooner
+	s.memory.OnHalfFull = func() { tuneCollector(s.memory) }
 	s.observer.WatchClientMemory(s.memory.Used, s.memory.Limit)
 	files := watchFiles(settings)
 	if err := s.open(ctx, settings); err != nil {
