@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -132,12 +133,17 @@ func (s *Suite) File(name, text string) string {
 	return path
 }
 
-// FreeAddr returns a loopback address that nothing listens on. It panics if there is none.
+var givenAddrs sync.Map
+
+// FreeAddr returns a new loopback address that nothing listens on. It panics if there is none.
 func FreeAddr() string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		panic(err)
 	}
 	defer listener.Close()
+	if _, given := givenAddrs.LoadOrStore(listener.Addr().String(), true); given {
+		return FreeAddr()
+	}
 	return listener.Addr().String()
 }
