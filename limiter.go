@@ -8,7 +8,6 @@ import (
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/store/lease"
 	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/waitqueue"
 )
@@ -66,7 +65,7 @@ func (l *Limiter) bind(to Store, spec store.Spec) (err error) {
 	}
 	hasOptions := spec.MaxBytes != 0 || spec.KeepAll
 	if l.policy.places {
-		places := lease.Spec(l.name, spec.Rule)
+		places := keeper.Spec(l.name, spec.Rule)
 		places.MaxBytes = spec.MaxBytes
 		spec = places
 	}

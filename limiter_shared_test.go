@@ -69,3 +69,22 @@ func TestAFailedRefundKeepsSayingSo(t *testing.T) {
 		t.Errorf("%v, then %v", first, second)
 	}
 }
+
+func TestPlacesFromBeforeAnOutageCountInIt(t *testing.T) {
+	t.Parallel()
+	node := redistest.Start(t)
+	places := must(weir.New("api", weir.InFlight(2), weir.WithStore(openRedis(t, node))))
+	reserve := func() *weir.Reservation { return must(weir.Reserve(t.Context(), places.Check("k"))) }
+	first, second := reserve(), reserve()
+	defer second.Release()
+	node.Kill()
+	if r := reserve(); r.Allowed {
+		t.Fatal("a third place was given in the outage")
+	}
+	first.Release()
+	third := reserve()
+	defer third.Release()
+	if !third.Allowed || reserve().Allowed {
+		t.Errorf("one release did not free exactly one place: %+v", third.Decision)
+	}
+}

@@ -84,6 +84,9 @@ func (s *Store) decideLocally(ctx context.Context, b batch) (outcome store.Outco
 		if s.lifts(op.Limit) {
 			continue
 		}
+		if op.Limit.Holder != nil && op.Verb.Asks() {
+			op.Limit.Holder.MoveLeases(op.Limit, op.Key)
+		}
 		if op.Receipt.Origin != s.fallback.origin {
 			op.Receipt = algo.Receipt{}
 		}

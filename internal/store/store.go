@@ -73,6 +73,15 @@ type Spec struct {
 	// Durable makes a change wait for the state folder, where there is one, and
 	// fail with ErrUnavailable if it cannot be saved, or in an outage of a shared store.
 	Durable bool
+	// Holder, if it is set, holds this process's leases on the limit.
+	Holder Holder
+}
+
+// Holder lets an outage's counts start with the leases that this process holds in a shared store.
+type Holder interface {
+	// MoveLeases renews those of a key, which in an outage moves them to this instance's counts.
+	// The store calls it before the outage policy decides on that key.
+	MoveLeases(limit *Limit, key string)
 }
 
 // Validate is the check that every store's Bind makes.

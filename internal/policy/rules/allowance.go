@@ -131,7 +131,7 @@ func (l *Limit) bind(from config.Allowance) (a Allowance, err error) {
 	}
 	if a.InFlight = from.InFlight; a.InFlight > 0 {
 		if rule, err = lease.Rule(a.InFlight); err == nil {
-			a.Places, err = l.store.Bind(lease.Spec(l.Name, rule))
+			a.Places, err = l.store.Bind(l.leases.Spec(l.Name, rule))
 		}
 	}
 	return a, cmp.Or(rateErr, settledErr, err)

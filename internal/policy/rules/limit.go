@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/policy/controls"
 	"github.com/weir/weir/internal/policy/usage"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/lease"
 	"github.com/weir/weir/internal/store/memory"
 	"github.com/weir/weir/internal/store/storekey"
 	"github.com/weir/weir/internal/store/waitqueue"
@@ -34,6 +35,7 @@ type Limit struct {
 	dependsOnCaller bool
 
 	store          store.Store
+	leases         *lease.Keeper
 	tables         []*store.Limit // one binding of each table of counts
 	bans           *store.Limit   // nil without ban_for
 	base           Allowance
@@ -54,7 +56,7 @@ type traffic struct {
 func (e *Engine) newLimit(from *config.Limit, st store.Store) (*Limit, error) {
 	l := &Limit{
 		Limit: from, Meter: noMeter{}, needs: from.Needs() &^ config.NeedsEnd, ipv6Prefix: e.settings.IPv6Prefix, exempt: newExemptions(from.Exempt),
-		store: st, tiers: map[string]Allowance{}, knownTiers: e.tiers, overrides: map[string]Allowance{},
+		store: st, leases: e.leases, tiers: map[string]Allowance{}, knownTiers: e.tiers, overrides: map[string]Allowance{},
 		controls: e.options.Controls, monitor: e.options.Monitor,
 	}
 	if _, inMemory := st.(*memory.Store); l.PerInstance && !inMemory {

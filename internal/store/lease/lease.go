@@ -5,6 +5,7 @@ package lease
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -28,9 +29,17 @@ func Rule(places int64) (algo.Rule, error) { return algo.NewLeaseRule(places, TT
 func LocalRule(places int64) (algo.Rule, error) { return algo.NewLeaseRule(places, algo.MaxWindow) }
 
 // Spec returns the spec of the named limit's places. They hold on each instance in an outage, and are never evicted.
-func Spec(name string, rule algo.Rule) store.Spec {
-	return store.Spec{Name: name + NameSuffix, Rule: rule, KeepAll: true, NeverLift: true}
+func (k *Keeper) Spec(name string, rule algo.Rule) store.Spec {
+	return store.Spec{Name: name + NameSuffix, Rule: rule, KeepAll: true, NeverLift: true, Holder: k}
 }
+
+// log names the places of one key.
+type log struct {
+	store     store.Store
+	name, key string
+}
+
+func (l *Lease) log() log { return log{l.limit.Store, l.limit.Name, l.key} }
 
 // Keeper renews leases, of any limits and stores, in batches. The zero Keeper is ready, and needs
 // no closing: its one goroutine runs only during a renewal. It is safe for concurrent use.
@@ -39,7 +48,7 @@ type Keeper struct {
 	OnError func(error)
 
 	mu        sync.Mutex
-	leases    map[*Lease]struct{}
+	leases    map[log]map[*Lease]struct{}
 	scheduled bool
 }
 
@@ -49,6 +58,8 @@ type Lease struct {
 	limit  *store.Limit
 	key    string
 	old    bool // it has lived through a round of renewals; guarded by keeper.mu
+	// local says that the receipt is from an outage. It can be read during a renewal.
+	local atomic.Bool
 
 	mu      sync.Mutex   // held throughout a renewal or a release
 	receipt algo.Receipt // zero once released
@@ -65,12 +76,17 @@ func (k *Keeper) Hold(op *store.Op) *Lease {
 		return l
 	}
 	l.keeper = k
+	l.local.Store(op.Receipt.Origin != 0)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.leases == nil {
-		k.leases = map[*Lease]struct{}{}
+		k.leases = map[log]map[*Lease]struct{}{}
 	}
-	k.leases[l] = struct{}{}
+	if held := k.leases[l.log()]; held != nil {
+		held[l] = struct{}{}
+	} else {
+		k.leases[l.log()] = map[*Lease]struct{}{l: {}}
+	}
 	k.schedule()
 	return l
 }
@@ -90,7 +106,10 @@ func (l *Lease) Release(ctx context.Context) error {
 	}
 	if k := l.keeper; k != nil {
 		k.mu.Lock()
-		delete(k.leases, l)
+		held := k.leases[l.log()]
+		if delete(held, l); len(held) == 0 {
+			delete(k.leases, l.log())
+		}
 		k.mu.Unlock()
 	}
 	l.mu.Lock()

@@ -36,7 +36,7 @@ func places(t *testing.T, n int64) (*flaky, func(store.Verb, string) *store.Op) 
 	t.Helper()
 	f := &flaky{Store: memory.New(memory.Options{})}
 	rule, _ := lease.Rule(n)
-	bound, err := f.Bind(lease.Spec("streams", rule))
+	bound, err := f.Bind(new(lease.Keeper).Spec("streams", rule))
 	if err != nil {
 		t.Fatal(err)
 	}

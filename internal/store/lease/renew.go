@@ -32,13 +32,32 @@ func (k *Keeper) renew() {
 func (k *Keeper) due() (leases []*Lease) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for l := range k.leases {
-		if l.old {
-			leases = append(leases, l)
+	for _, held := range k.leases {
+		for l := range held {
+			if l.old {
+				leases = append(leases, l)
+			}
+			l.old = true
 		}
-		l.old = true
 	}
 	return leases
+}
+
+// MoveLeases implements store.Holder. It locks one lease at a time, so it cannot deadlock with a round of renewals.
+func (k *Keeper) MoveLeases(limit *store.Limit, key string) {
+	var shared []*Lease
+	k.mu.Lock()
+	for l := range k.leases[log{limit.Store, limit.Name, key}] {
+		if !l.local.Load() {
+			shared = append(shared, l)
+		}
+	}
+	k.mu.Unlock()
+	for _, l := range shared {
+		if renewBatch([]group{{l}}) != nil {
+			return // the next round reports it
+		}
+	}
 }
 
 // round names the groups that may share a batch, which takes one store, and each key once.
@@ -48,10 +67,6 @@ type round struct {
 }
 
 func plan(leases []*Lease) map[round][]group {
-	type log struct {
-		store     store.Store
-		name, key string
-	}
 	type entry struct {
 		log
 		receipt algo.Receipt // without a cost, and with its cell for a time
@@ -59,7 +74,7 @@ func plan(leases []*Lease) map[round][]group {
 	entries := map[entry]group{}
 	for _, l := range leases {
 		l.mu.Lock()
-		e := entry{log{l.limit.Store, l.limit.Name, l.key}, l.receipt}
+		e := entry{l.log(), l.receipt}
 		l.mu.Unlock()
 		e.receipt.Cost, e.receipt.At = 0, e.receipt.At/l.limit.Rule.Cell
 		entries[e] = append(entries[e], l)
@@ -99,6 +114,7 @@ func renewBatch(groups []group) error {
 			if cost := l.receipt.Cost; cost > 0 && ops[i].Receipt.Cost > 0 {
 				l.receipt = ops[i].Receipt
 				l.receipt.Cost = cost
+				l.local.Store(l.receipt.Origin != 0)
 			}
 		}
 	}
