@@ -157,7 +157,7 @@ func (r *report) settleBasic() bool {
 		b.swap(inFlight, r.flight, "", 0)
 	default:
 		// A coalesced attempt may have had the password checked, so the leader's failure stands. In
-		// return the password stays paid for, and a valid client is not charged again.
+		// return the password stays charged, and a valid client is not charged again.
 		paid := ""
 		if r.flight != "" && r.learn {
 			paid = inFlightGuess{until: after(r.began, p.StaleLife), shared: true}.record()

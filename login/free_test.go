@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/login"
 )
 
-// Some passwords cost nothing: stale ones, and Basic ones that are verified or paid for.
+// Some passwords cost nothing: stale ones, and Basic ones that are verified or charged.
 // These tests see to it that such a password never gets by where others are refused,
 // for then every refusal would be a free guess.
 
@@ -20,8 +20,8 @@ func TestTheRightBasicPasswordDoesNotOvertakeABurst(t *testing.T) {
 		rivals func(*world)
 	}{
 		"verified, behind the source's guesses": {login.Success, func(w *world) { w.fail(alice(home), 3) }},
-		"paid for, behind the source's guesses": {login.Unclear, func(w *world) { w.fail(alice(home), 2) }},
-		"paid for, behind strangers' guesses": {login.Unclear, func(w *world) {
+		"charged, behind the source's guesses": {login.Unclear, func(w *world) { w.fail(alice(home), 2) }},
+		"charged, behind strangers' guesses": {login.Unclear, func(w *world) {
 			for range 4 {
 				w.allowed(alice(w.fresh()))
 			}

@@ -133,7 +133,7 @@ func (v *view) solved() bool {
 	return v.request.Vouched || v.request.Challenge != "" && v.found(challenges) == "" && v.found(strangerChallenges) == ""
 }
 
-// inFlightGuess is a Basic password whose first attempt, the leader, has paid for it. Further
+// inFlightGuess is a Basic password whose first attempt, the leader, was charged for it. Further
 // attempts with it are the same guess, and share its reservation.
 type inFlightGuess struct {
 	leader string // its id

@@ -25,7 +25,7 @@ type coalescedAttempt struct {
 	// These are set before done is closed.
 	right, askSecondFactor bool
 	device                 string
-	spare                  atomic.Bool // a wrong guess has been paid for, and not yet repeated
+	spare                  atomic.Bool // a wrong guess has been charged, and not yet repeated
 }
 
 // coalesce waits for an identical attempt, if one is in flight. If it reports false, the

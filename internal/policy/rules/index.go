@@ -142,7 +142,7 @@ func (b *branch) hold(p *pattern) {
 	}
 }
 
-// find appends what any reading of the request meets. A match can be hit more than once.
+// find appends the matches of every way to interpret the request. One can appear more than once.
 func (x *index) find(hits []hit, r *Request) []hit {
 	if !x.readsPaths {
 		return x.findReading(hits, r, "/")
