@@ -224,6 +224,7 @@ func TestAmbiguousFramingClosesTheConnection(t *testing.T) {
 			for _, text := range []string{
 				request("POST", "/", "Content-Length: 5", "Transfer-Encoding: chunked") + "0\r\n\r\n",
 				request("POST", "/", "Transfer-Encoding: chunked", "CONTENT-LENGTH: 0") + "0\r\n\r\n",
+				request("OPTIONS", "*", "Content-Length: 5", "Transfer-Encoding: chunked") + "0\r\n\r\n",
 				"POST / HTTP/1.0\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n",
 			} {
 				c := s.send(t, before+text+request("GET", "/smuggled"))

@@ -41,7 +41,7 @@ type Server struct {
 
 // New returns a server that is ready to Serve.
 func New(handler http.Handler, options Options) *Server {
-	s := &Server{handler: handler, options: options}
+	s := &Server{handler: answerGeneralOptions(handler), options: options}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.running, s.cutOff = context.WithCancel(context.Background())
 	s.standard = &http.Server{
@@ -55,6 +55,8 @@ func New(handler http.Handler, options Options) *Server {
 		ErrorLog:          log.New(warnings(options.Warn), "", 0),
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: time.Minute, MaxReadFrameSize: maxFrameSize},
 		Protocols:         new(http.Protocols),
+
+		DisableGeneralOptionsHandler: true,
 	}
 	// The standard server sees only plain text. Server.serve decides who may speak HTTP/2.
 	s.standard.Protocols.SetHTTP1(true)

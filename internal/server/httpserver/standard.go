@@ -112,6 +112,16 @@ func (s *Server) serveStandard(w http.ResponseWriter, original *http.Request) {
 	s.handler.ServeHTTP(w, r)
 }
 
+// answerGeneralOptions answers "OPTIONS *" in place of net/http, whose own answer would
+// pass by the budgets and the check of framing.
+func answerGeneralOptions(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.RequestURI != "*" || r.Method != http.MethodOptions {
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
 // costOf returns what a request in progress is charged, apart from its body.
 func costOf(r *http.Request) int64 {
 	size := requestCost + bufferFactor*len(r.RequestURI)
