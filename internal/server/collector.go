@@ -51,10 +51,11 @@ func tuneCollector(clients *budget.Budget) {
 		}
 		tight = true
 		// Only a memory limit makes the runtime give freed pages back as fast as a flood frees
-		// them. It stays above the live heap, so that large tables do not keep the collector busy.
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		// them. It stays above what is in use, so that large tables do not keep the collector busy.
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 		metrics.Read(live)
-		debug.SetMemoryLimit(max(limit, int64(live[0].Value.Uint64())) * 3 / 2)
+		heap, stacks := int64(live[0].Value.Uint64()), int64(live[1].Value.Uint64())
+		debug.SetMemoryLimit(max(limit*3/2, (heap+stacks)*5/4))
 	case tight:
 		tight = false
 		debug.SetGCPercent(usualGrowth)
