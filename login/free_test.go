@@ -20,7 +20,7 @@ func TestTheRightBasicPasswordDoesNotOvertakeABurst(t *testing.T) {
 		rivals func(*world)
 	}{
 		"verified, behind the source's guesses": {login.Success, func(w *world) { w.fail(alice(home), 3) }},
-		"charged, behind the source's guesses": {login.Unclear, func(w *world) { w.fail(alice(home), 2) }},
+		"charged, behind the source's guesses":  {login.Unclear, func(w *world) { w.fail(alice(home), 2) }},
 		"charged, behind strangers' guesses": {login.Unclear, func(w *world) {
 			for range 4 {
 				w.allowed(alice(w.fresh()))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,11 +45,14 @@ type shared struct {
 	monitor  *telemetry.LimitMonitor
 }
 
+// credentials is the part of a URL that may change while it names the same Redis.
+var credentials = regexp.MustCompile(`//.*@`)
+
 // share reads the bans before any request is served. If Redis is out, Watch reads them when it is back.
-func (s *Server) share(ctx context.Context) (shared, error) {
+func (s *Server) share(ctx context.Context, from config.Store) (shared, error) {
 	options := controls.Options{Logger: s.observer.Logger}
 	if s.storage.redis != nil && s.storage.folder != nil {
-		options.Copy = s.storage.folder.OutageStore()
+		options.Copy, options.Source = s.storage.folder.OutageStore(), credentials.ReplaceAllString(from.URL, "//")+" "+from.Prefix
 	}
 	set, err := controls.New(s.storage.store, options)
 	if err != nil {
@@ -65,7 +69,7 @@ func (s *Server) adopt(ctx context.Context, settings *config.Settings) (err erro
 	old := s.policy.Load()
 	if old == nil {
 		old = &policy{}
-		if old.shared, err = s.share(ctx); err != nil {
+		if old.shared, err = s.share(ctx, settings.Store); err != nil {
 			return err
 		}
 	}

@@ -50,6 +50,11 @@ func (s *Settings) readAdmin(n node) {
 	}
 }
 
+// OnlyEnvoy reports whether Envoy's service is the only listener that decides.
+func (s *Settings) OnlyEnvoy() bool {
+	return s.Envoy.Listen != "" && s.Gateway.Listen+s.API.Listen == ""
+}
+
 // MainAddress is the address that the default state folder is named after.
 func (s *Settings) MainAddress() string {
 	return cmp.Or(s.Gateway.Listen, s.API.Listen, s.Envoy.Listen, s.Admin.Listen, DefaultListen)

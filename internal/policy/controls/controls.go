@@ -53,6 +53,8 @@ type Options struct {
 	// Copy is the Redis store's fallback, which has the records as this instance last read them.
 	// If Redis has none at the start, they are restored from there.
 	Copy store.Store
+	// Source names the Redis and its prefix. A copy from another source is discarded.
+	Source string
 }
 
 // New returns a set that is empty until Refresh.
@@ -62,6 +64,9 @@ func New(st store.Store, options Options) (*Set, error) {
 		return s, err
 	}
 	saved, err := newSet(options.Copy, false, options)
+	if err == nil {
+		err = saved.records.claimCopy(options.Source)
+	}
 	if err == nil && saved.Refresh(context.Background()) == nil && saved.current.Load().indexText != "" {
 		s.saved = saved.current.Load()
 	}

@@ -20,6 +20,7 @@ import (
 const (
 	table         = "weir/controls"
 	indexKey      = "index"
+	sourceKey     = "source" // only in an instance's copy
 	formatVersion = 1
 	// recordsPerSlot is how many of the store's short records an entry may fill.
 	recordsPerSlot = 3
@@ -90,6 +91,19 @@ func (r records) readIndex(ctx context.Context) (text string, outcome store.Outc
 	ops := []store.Op{{Limit: r.table, Key: indexKey, Verb: store.Get}}
 	outcome, err = store.Apply(ctx, ops)
 	return ops[0].Found, outcome, err
+}
+
+// claimCopy marks an instance's copy of the records with their source, and drops the index of another source's.
+func (r records) claimCopy(source string) error {
+	digest := digestOf(source)
+	mark := store.Op{Limit: r.table, Key: sourceKey, Verb: store.Get}
+	ops := []store.Op{mark}
+	if _, err := store.Apply(context.Background(), ops); err != nil || ops[0].Found == string(digest[:]) {
+		return err
+	}
+	mark.Verb, mark.Value, mark.TTL = store.Put, string(digest[:]), algo.MaxWindow
+	_, err := store.Apply(context.Background(), []store.Op{mark, {Limit: r.table, Key: indexKey, Verb: store.Put}})
+	return err
 }
 
 func (r records) swapIndex(old string, next index) store.Op {

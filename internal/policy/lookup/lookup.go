@@ -122,7 +122,9 @@ func (s Service) Show(ctx context.Context, query Query) (Report, error) {
 	report.judgeLimits()
 	report.Bans = s.Controls.BansOn(found.caller.Addr, found.caller.User)
 	if forbidden, ok := errors.AsType[*rules.Forbidden](s.Engine.CheckCaller(found.caller.Addr, found.caller.User)); ok {
-		report.judgeBan(forbidden)
+		if report.Denied = forbidden.Ban == nil; s.bansApply(query) {
+			report.judgeBan(forbidden)
+		}
 	}
 	return report, nil
 }
@@ -211,11 +213,15 @@ func (r *Report) judgeLimits() {
 	}
 }
 
-func (r *Report) judgeBan(forbidden *rules.Forbidden) {
-	r.Denied = forbidden.Ban == nil
-	if len(r.Limits) > 0 && !slices.ContainsFunc(r.Limits, func(s State) bool { return !s.Given }) {
-		return // the caller has come only by ways that no ban reaches
+// bansApply reports whether the requests that a query is about can meet a ban.
+func (s Service) bansApply(query Query) bool {
+	if l, err := s.Limit(query.Limit); err == nil && l.Key.Has(config.KeyGiven) {
+		return false
 	}
+	return !s.Engine.Settings().OnlyEnvoy()
+}
+
+func (r *Report) judgeBan(forbidden *rules.Forbidden) {
 	r.Verdict = Banned
 	if wait := store.Seconds(forbidden.RetryAfter); wait == 0 {
 		r.RetryAfter, r.Until = 0, time.Time{}

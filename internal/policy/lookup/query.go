@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -67,20 +68,59 @@ func (s Service) Key(l *rules.Limit, text string) (string, error) {
 	case text == "" && !l.Key.Has(config.KeyGlobal) && !l.Key.Has(config.KeyGiven):
 		return "", QueryError{fmt.Errorf("limit %q: the key is empty", l.Name)}
 	}
-	kinds, values := storedParts(l, text)
-	lacksPart := !slices.EqualFunc(kinds, l.Key, func(kind string, part config.KeyPart) bool { return kind == part.Kind.String() })
-	switch {
-	case kinds == nil:
-	case lacksPart || slices.ContainsFunc(values[:len(values)-1], func(value string) bool { return strings.Contains(value, ",") }):
-		return text, nil // it has no other spelling
-	default:
-		text = strings.Join(values, ",")
-	}
-	key, err := l.StoredKey(text)
+	key, err := s.readKey(l, text)
 	if err != nil {
 		return "", QueryError{err}
 	}
 	return key, nil
+}
+
+func (s Service) readKey(l *rules.Limit, text string) (string, error) {
+	kinds, values := storedParts(l, text)
+	if kinds == nil {
+		key, err := l.StoredKey(text)
+		return cmp.Or(s.keyOfMember(l, text, key), key), err
+	}
+	var key []byte
+	asWritten := false // whether StoredKey cannot read these values
+	for i, kind := range kinds {
+		asWritten = asWritten || kind != l.Key[i].Kind.String() || i < len(kinds)-1 && strings.Contains(values[i], ",")
+		switch prefix := s.Engine.Settings().IPv6Prefix; {
+		case kind == storekey.KindIP:
+			address, err := config.Key{{Kind: config.KeyIP}}.Split(values[i], prefix)
+			if err != nil {
+				return "", fmt.Errorf("limit %q: %w", l.Name, err)
+			}
+			key = storekey.AppendAddressKey(key, netip.MustParseAddr(address[0]).Unmap(), prefix) // Split has parsed it
+		case values[i] == "" && kind != storekey.KindGlobal:
+			return "", fmt.Errorf("limit %q: the key's %s is empty", l.Name, kind)
+		default:
+			key = storekey.AppendKey(key, kind, values[i])
+		}
+	}
+	if asWritten {
+		return string(key), nil
+	}
+	return l.StoredKey(strings.Join(values, ","))
+}
+
+// byClaims reports whether a limit counts groups of users, such as organisations.
+func byClaims(l *rules.Limit) bool {
+	return !slices.ContainsFunc(l.Key, func(part config.KeyPart) bool { return part.Kind != config.KeyClaim })
+}
+
+// keyOfMember lets a user with an API key stand for its organisation, unless the same
+// text, read as the key literal, is an organisation's name. Otherwise it returns "".
+func (s Service) keyOfMember(l *rules.Limit, user, literal string) string {
+	isLiteral := func(apiKey config.APIKey) bool { return countedUnder(rules.LimitKey{Limit: l, Key: literal}, apiKey) }
+	if byClaims(l) && !slices.ContainsFunc(s.Engine.Settings().Auth.APIKeys, isLiteral) {
+		for _, key := range s.keysOf(&resolved{caller: rules.Caller{User: user}}) {
+			if key.Limit == l {
+				return key.Key
+			}
+		}
+	}
+	return ""
 }
 
 // storedParts splits text that has the kinds of a limit's key, as "ip:192.0.2.7" does, and
@@ -89,9 +129,6 @@ func storedParts(l *rules.Limit, text string) (kinds, values []string) {
 	for kind, value := range storekey.KeyParts(text) {
 		if len(kinds) == len(l.Key) || kind != l.Key[len(kinds)].Kind.String() && kind != storekey.KindIP {
 			return nil, nil
-		}
-		if kind == storekey.KindIP {
-			value, _, _ = strings.Cut(value, "/")
 		}
 		kinds, values = append(kinds, kind), append(values, value)
 	}
@@ -129,7 +166,8 @@ func (s Service) resolve(q Query) (found resolved, err error) {
 		}
 		key, err := s.Key(l, text)
 		switch {
-		case q.Limit != "" && len(keys) > 0 && keys[0].Shared: // a user stands for its organisation
+		case q.Limit != "" && byClaims(l) && err == nil && found.address == "": // only one organisation is meant
+			keys = []rules.LimitKey{{Limit: l, Key: key}}
 		case err == nil && (q.Limit != "" || !l.Key.Has(config.KeyGlobal)): // keysOf knows whom a global limit exempts
 			add(key)
 		case err != nil && q.Limit != "" && len(keys) == 0:

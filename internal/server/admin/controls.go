@@ -108,7 +108,7 @@ const widestIPv4, widestIPv6 = 8, 16
 func checkReach(network netip.Prefix, settings *config.Settings) error {
 	proxies := slices.Concat(settings.TrustedProxies, settings.Gateway.ProxyProtocol)
 	switch i := slices.IndexFunc(proxies, network.Overlaps); {
-	case settings.Envoy.Listen != "" && settings.Gateway.Listen+settings.API.Listen == "":
+	case settings.OnlyEnvoy():
 		return fmt.Errorf("this server decides only for Envoy, whose limits no ban reaches: %w", errNeedsForce)
 	case !network.IsValid():
 	case network.Bits() < widestIPv4 || network.Addr().Is6() && network.Bits() < widestIPv6:
@@ -175,8 +175,11 @@ func (h *handler) removeOverride(r *http.Request, c OverrideCall) (*controls.Ove
 			found = policy.Controls.Override(l.Name, key)
 		}
 	}
-	if i := slices.IndexFunc(listed, func(o *controls.Override) bool { return o.Limit == c.Limit && o.Key == c.Key }); found == nil && i >= 0 {
-		found = listed[i]
+	listed = slices.DeleteFunc(listed, func(o *controls.Override) bool { return o.Limit != c.Limit || o.Key != c.Key })
+	if found == nil && len(listed) > 1 && l != nil {
+		return nil, badCall{fmt.Errorf("%d overrides of %q are shown with that key: give the whole key", len(listed), c.Limit)}
+	} else if found == nil && len(listed) > 0 {
+		found = listed[0]
 	}
 	err := controls.ErrNotFound
 	if found != nil {

@@ -14,7 +14,8 @@ const byAddress = "These limits count by an address or a claim, and may hold thi
 
 func TestAUserIsShownWithTheLimitsOfItsOrganisation(t *testing.T) {
 	r := newRig(t, `
-auth: {api_keys: [{user: bob, claims: {org: acme}, hash: "sha256:`+strings.Repeat("0", 64)+`"}]}
+auth: {api_keys: [{user: bob, claims: {org: acme}, hash: "sha256:`+strings.Repeat("0", 64)+`"},
+  {user: acme, claims: {org: globex}, hash: "sha256:`+strings.Repeat("1", 64)+`"}]}
 limits:
   - {name: member, key: user, rate: 5/min}
   - {name: org, key: "claim:org", rate: 1/min, tiers: {pro: 9/min}}
@@ -31,6 +32,10 @@ limits:
 	r.wantKey("reset", lookup.Query{Key: "bob"}, "Reset member for user:bob.")
 	r.wantKey("show", lookup.Query{Key: "bob"}, spent, byAddress)
 	r.wantKey("reset", lookup.Query{Limit: "org", Key: "bob"}, "Reset org for claim:acme.")
+	r.wantKey("reset", lookup.Query{Limit: "org", Key: "acme"}, "Reset org for claim:acme.")
+	if got := r.call("POST /v1/overrides/set", "Bearer the-token", `{"limit":"org","key":"bob","rate":"5/min"}`).Body.String(); !strings.Contains(got, "claim:acme") {
+		t.Errorf("an override by a member's name gave %s", got)
+	}
 }
 
 func TestAnOverrideIsStoredUnderTheKeyThatRequestsHave(t *testing.T) {
@@ -42,6 +47,12 @@ func TestAnOverrideIsStoredUnderTheKeyThatRequestsHave(t *testing.T) {
 		{"ip", "ip:nonsense", "is not an address"},
 		{"mail", "query:V+1@Example.com", `"key":"query:v@example.com"`},
 		{"mail", "ip:192.0.2.1", `"key":"ip:192.0.2.1"`},
+		{"ip", "ip:192.0.2.0/24", "is not an address"},
+		{"ip", "ip:2001:db8::/32", "is not one client"},
+		{"mail", "ip:2001:db8::1", `"key":"ip:2001:db8::/56"`},
+		{"mail", "ip:nonsense", "is not an address"},
+		{"mail", "query:", "is empty"},
+		{"basic", "Basic YW5uOnB3", `"key":"header:basic …"`},
 		{"mail", "", "the key is empty"},
 		{"basic", "Basic Ym9iOnB3", `"key":"header:basic …"`},
 	} {
@@ -49,5 +60,8 @@ func TestAnOverrideIsStoredUnderTheKeyThatRequestsHave(t *testing.T) {
 		if !strings.Contains(answer.Body.String(), c[2]) {
 			t.Errorf("%s %q: got %s, want %s", c[0], c[1], answer.Body, c[2])
 		}
+	}
+	if got := r.call("POST /v1/overrides/remove", "Bearer the-token", `{"limit":"basic","key":"header:basic …"}`); got.Code != http.StatusBadRequest {
+		t.Errorf("removing by a label that two overrides have gave %d %s", got.Code, got.Body)
 	}
 }

@@ -72,6 +72,11 @@ func TestABanAnOverrideAndAResetReachAnotherInstance(t *testing.T) {
 	redis.Restart()
 	other.Start(t)
 	equal(t, "the status after Redis has lost its data too", statusFrom(t, other, "192.0.2.7"), http.StatusForbidden)
+
+	other.Stop(t)
+	other.Write(t, strings.Replace(policy, "timeout: 30s", "timeout: 30s, prefix: another-app", 1))
+	other.Start(t)
+	equal(t, "the status at another app with the same state folder", statusFrom(t, other, "192.0.2.7"), http.StatusOK)
 }
 
 func TestABanAnOverrideAndAResetSurviveAKillWithoutRedis(t *testing.T) {
