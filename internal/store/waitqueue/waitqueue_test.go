@@ -144,6 +144,7 @@ func TestTheNextPlaceGoesToWhoeverHoldsTheFewest(t *testing.T) {
 			go func() { _ = p.take(t.Context(), caller) }()
 			time.Sleep(time.Millisecond)
 		}
+		synctest.Wait() // the head polls at this very moment, and would race with the first release
 		for range 3 {
 			p.release("a")
 			synctest.Wait()
