@@ -82,6 +82,12 @@ func (q *Queue) join(w *waiter) (ahead int64, turn time.Duration, err error) {
 	q.waiting.Add(1)
 	c.push(w)
 	q.reorder(c)
+	// One that arrived earlier but joins later can push the last waiter's turn past its deadline.
+	if last := waiterAt(c.queued.Back()); last != w {
+		if lastTurn := c.line.earliestTurn(last, c.cost-last.Cost, now); last.misses(now.Add(lastTurn)) {
+			q.reject(last, ErrTooLong, lastTurn)
+		}
+	}
 	q.dispatch(c.line)
 	return ahead, turn, nil
 }

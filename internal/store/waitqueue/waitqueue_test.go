@@ -101,6 +101,21 @@ func TestALeaverGivesItsTurnToTheNext(t *testing.T) {
 	})
 }
 
+func TestAWaiterWhoseTurnIsPushedPastItsDeadlineFailsAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, start := newRate(t, "token-bucket", "1/s", 0), time.Now()
+		r.apply(store.Take, 1)
+		go func() {
+			time.Sleep(time.Millisecond)
+			earlier := Request{Key: "k", Cost: 1, Rule: r.limit.Rule, Arrived: start.Add(-time.Millisecond)}
+			_, _ = r.Wait(t.Context(), earlier, func() Answer { return Answer{Done: true} })
+		}()
+		if _, err := r.wait(t.Context(), 1500*time.Millisecond); !errors.Is(err, ErrTooLong) || time.Since(start) != time.Millisecond {
+			t.Errorf("%v after %s, want a refusal after 1ms", err, time.Since(start))
+		}
+	})
+}
+
 // places is a queue before a cap on requests in flight, in a store that is rtt away.
 type places struct {
 	Queue
